@@ -9,6 +9,7 @@
 
 #include "model/fields.hpp"
 #include "model/launch_plan.hpp"
+#include "model/lifetime.hpp"
 #include "model/machine.hpp"
 #include "model/recorded/origin.hpp"
 #include "model/recorded/snapshot.hpp"
@@ -169,10 +170,13 @@ struct WorkloadReport {
   Reading<std::vector<HotSpot>> hot_spots;  // the largest first; only for the job's owner and root
   std::vector<Phase> phases;                // of a command that threadfit started, as are the totals
   std::optional<RunTotals> totals;
+  std::optional<Allotment> allotment;
+  std::optional<Lifetime> lifetime;  // only under continuous watching, as is the evidence's age
+  EvidenceAge evidence_age;
 
   THREADFIT_FIELDS(id, name, launch, identity, pids, roles, threads, runtimes, placement, usage, busy, gpus, findings,
                    plan, ruled_out, not_checked, may_hide_faults, is_close_call, exit_status, time, kinds, hot_spots,
-                   phases, totals);
+                   phases, totals, allotment, lifetime, evidence_age);
 };
 
 struct IsaSummary {
@@ -200,8 +204,11 @@ struct Report {
   std::vector<WorkloadReport> workloads;
   std::map<std::string, double> probe_cpu_seconds;  // since continuous watching began
   Origin origin;
+  // Under continuous watching, the workloads that have gone since the last report. Each is as it was last reported,
+  // but with its final lifetime.
+  std::vector<WorkloadReport> ended;
 
-  THREADFIT_FIELDS(host, seconds, was_prolonged, cpu_loads, workloads, probe_cpu_seconds, origin);
+  THREADFIT_FIELDS(host, seconds, was_prolonged, cpu_loads, workloads, probe_cpu_seconds, origin, ended);
 };
 
 // Whether anything is above a note.

@@ -121,11 +121,11 @@ Report Monitor::step() {
   }
   Report report = diagnose(machine_, history_, settings_.rules);
   tracker_.apply(report);
+  const double budget_cpus =
+      settings_.probe_budget_cpus.value_or(default_probe_budget_cpus(machine_.topology.all().size()));
   // Every new process must be inspected, so that has a budget apart, and a build next door cannot stop the sampling.
-  inspection_budget_.update(history_.back().time, collector_.inspection_cpu_seconds(),
-                            0.25 * settings_.probe_budget_cpus);
-  budget_.update(history_.back().time, profiles_.cpu_seconds() + gpus_.cpu_seconds(),
-                 0.75 * settings_.probe_budget_cpus);
+  inspection_budget_.update(history_.back().time, collector_.inspection_cpu_seconds(), 0.25 * budget_cpus);
+  budget_.update(history_.back().time, profiles_.cpu_seconds() + gpus_.cpu_seconds(), 0.75 * budget_cpus);
   collector_.allow_reinspection(inspection_budget_.allows_routine());
   profile_those_due(report);
   cpu_seconds_["sweep"] += swept - started;

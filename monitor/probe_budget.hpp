@@ -4,6 +4,11 @@
 
 namespace threadfit {
 
+// A larger host runs more jobs, and each needs its samples. This is a two-thousandth of the host.
+inline double default_probe_budget_cpus(int host_cpus) {
+  return 0.0005 * std::max(2, host_cpus);
+}
+
 // A token bucket that holds the background probes to an average share of one CPU. Unused CPU time is saved up to a
 // limit. Routine probes may spend only the upper half, so that new workloads and changing verdicts need not wait.
 class ProbeBudget {

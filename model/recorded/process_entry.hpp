@@ -23,6 +23,7 @@ struct ProcessEntry : ProcessSample {
   std::uint64_t reread_at_cpu_ns = 0;  // its `stat` is read again once `cpu_ns` reaches this
   int refreshes_unread = 0;            // refreshes that skipped its `stat` although it had run
   bool reread = true;                  // the last refresh read its `stat`
+  bool follows_children = false;       // `reaped_ns` is kept exact, since it is the parent of a watched process
   bool busy = false;                   // it ran enough, or was held back, to be worth inspecting
 };
 

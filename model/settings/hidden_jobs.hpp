@@ -18,7 +18,8 @@ inline Report without_jobs(const Report& report) {
   return {.host = report.host,
           .seconds = report.seconds,
           .cpu_loads = report.cpu_loads,
-          .probe_cpu_seconds = report.probe_cpu_seconds};
+          .probe_cpu_seconds = report.probe_cpu_seconds,
+          .origin = {report.origin.host, report.origin.unix_time}};
 }
 
 }  // namespace threadfit

@@ -42,7 +42,8 @@ struct Settings {
   bool bpf = true;
   bool sampling = true;
   int sweeps_between_profiles = 5;
-  double probe_budget_cpus = 0.001;  // for the background probes of continuous watching, all workloads together
+  // For the background probes of continuous watching, all workloads together. Without it, it grows with the host.
+  std::optional<double> probe_budget_cpus;
   RuleSettings rules;
   Hysteresis hysteresis;
   ServiceSettings service;
