@@ -84,7 +84,7 @@ Keys keys_of(Settings& settings, std::span<const std::string_view> rule_ids, con
   const auto add = [&keys](const std::string& name, auto& field, const auto& read) {
     keys[name] = [&field, read](const Node& node) { field = read(node); };
   };
-  auto& [run_as, max_workloads, http, push] = settings.service;
+  auto& [run_as, max_workloads, http, push, history] = settings.service;
   add("interval", settings.interval_seconds, seconds);
   add("run_as", run_as, text);
   add("socket", settings.socket, [path](const Node& node) { return chosen_socket(path(node)); });

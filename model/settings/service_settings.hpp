@@ -27,10 +27,24 @@ struct PushSettings {
   std::string textfile;
   std::string instance;  // empty for the host's name
   double timeout_seconds = 5;
+  bool job_ends = false;  // the webhook also hears of each job's end
 
   bool operator==(const PushSettings&) const = default;
 
-  THREADFIT_FIELDS(pushgateway, webhook, textfile, instance, timeout_seconds);
+  THREADFIT_FIELDS(pushgateway, webhook, textfile, instance, timeout_seconds, job_ends);
+};
+
+// The record of every job. The oldest go first, when either limit is reached.
+struct HistorySettings {
+  bool enabled = true;
+  std::string state_dir;  // empty for none
+  double max_age_seconds = 180 * 24 * 3600;
+  int max_megabytes = 500;
+
+  // Empty if no history is kept.
+  std::string folder() const { return enabled ? state_dir : ""; }
+
+  THREADFIT_FIELDS(enabled, state_dir, max_age_seconds, max_megabytes);
 };
 
 // Where the daemon's reports go.
@@ -39,8 +53,9 @@ struct ServiceSettings {
   int max_workloads = 100;        // with series of their own
   HttpSettings http;
   PushSettings push;
+  HistorySettings history;
 
-  THREADFIT_FIELDS(run_as, max_workloads, http, push);
+  THREADFIT_FIELDS(run_as, max_workloads, http, push, history);
 };
 
 }  // namespace threadfit

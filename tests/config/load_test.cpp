@@ -62,7 +62,7 @@ TEST(Config, ReadsEveryKindOfValue) {
 
 TEST(Config, TheFirstReleasesFileOpensWhole) {
   const auto settings = load_settings(SOURCE_DIR "/tests/data/config-v1.toml", rule_ids);
-  const auto& [run_as, max_workloads, http, push] = settings.service;
+  const auto& [run_as, max_workloads, http, push, history] = settings.service;
   EXPECT_EQ(std::tuple(settings.interval_seconds, run_as, max_workloads), std::tuple(2, "daemon", 50));
   EXPECT_EQ(std::tuple(settings.selection.match, settings.selection.exclude), std::tuple("train\\.py", "jupyter"));
   EXPECT_EQ(std::tuple(settings.bpf, settings.sampling), std::tuple(false, false));
