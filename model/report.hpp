@@ -128,8 +128,27 @@ struct Identity {
   std::string container;
   std::string pod;
   std::string pod_namespace;
+  // A user can set any variable, and these may come from one. So they only describe a job of `uid`: never join two
+  // users' workloads by them, and never take an owner from them.
+  std::string scheduler;   // the id of a row in the table of launchers: "slurm", "pbs", "lsf"
+  std::string job;         // as the scheduler prints it: "4121", "42[3].head", "19[3]"
+  std::string account;     // LSF calls it the project
+  std::string array_job;   // the array that the job is part of...
+  std::string array_task;  // ...and its index there
 
-  THREADFIT_FIELDS(uid, cgroup, slurm_job, slurm_step, unit, container, pod, pod_namespace);
+  THREADFIT_FIELDS(uid, cgroup, slurm_job, slurm_step, unit, container, pod, pod_namespace, scheduler, job, account,
+                   array_job, array_task);
+};
+
+// How much of the time one rank has work. Ranks that exchange all wait for the busiest, on whichever node it is.
+struct RankLoad {
+  int pid = 0;
+  std::optional<int> number;     // among the ranks of all nodes
+  double busy_share = 0;         // it works, queues for a CPU with work to do, or waits for storage
+  double polling_share = 0;      // it runs only to wait for another rank
+  bool may_poll_unseen = false;  // it has a messaging library but no samples, so its polling looks like work
+
+  THREADFIT_FIELDS(pid, number, busy_share, polling_share, may_poll_unseen);
 };
 
 // A stretch of a command's run in which it did one kind of thing.
@@ -166,6 +185,7 @@ struct WorkloadReport {
   bool is_close_call = false;               // a longer window could change its verdict
   std::optional<int> exit_status;           // of a command that threadfit started
   std::optional<TimeShares> time;           // of the budget's CPU time
+  std::vector<RankLoad> ranks;              // a job without a launcher is one rank
   std::vector<ProcessKind> kinds;           // empty if all its busy processes are of one kind
   Reading<std::vector<HotSpot>> hot_spots;  // the largest first; only for the job's owner and root
   std::vector<Phase> phases;                // of a command that threadfit started, as are the totals
@@ -175,8 +195,8 @@ struct WorkloadReport {
   EvidenceAge evidence_age;
 
   THREADFIT_FIELDS(id, name, launch, identity, pids, roles, threads, runtimes, placement, usage, busy, gpus, findings,
-                   plan, ruled_out, not_checked, may_hide_faults, is_close_call, exit_status, time, kinds, hot_spots,
-                   phases, totals, allotment, lifetime, evidence_age);
+                   plan, ruled_out, not_checked, may_hide_faults, is_close_call, exit_status, time, ranks, kinds,
+                   hot_spots, phases, totals, allotment, lifetime, evidence_age);
 };
 
 struct IsaSummary {

@@ -1,5 +1,6 @@
 #include "diagnosis/workloads/cgroup_owner.hpp"
 
+#include "diagnosis/workloads/job_id.hpp"
 #include "model/text.hpp"
 
 namespace threadfit {
@@ -22,6 +23,16 @@ const Launcher* container_launcher(std::string_view path, std::string_view paren
   });
 }
 
+const Launcher* scheduler_of_path(std::string_view path) {
+  return first_launcher(
+      [&](const Launcher& row) { return row.starts == Starts::batch_jobs && matches_any(path, row.cgroups); });
+}
+
+// PBS names a job's folder 42.head, or 42.1 under cgroup v2. LSF names it job.42.PID.TIME.
+std::optional<JobId> job_of_folder(std::string_view folder) {
+  return parse_job_id(folder.substr(folder.starts_with("job.") ? 4 : 0));
+}
+
 CgroupOwner owner_of_path(std::string_view path) {
   const auto* with_steps = first_launcher([&](const Launcher& row) { return matches_any(path, row.step_cgroups); });
   std::string_view parent;
@@ -32,9 +43,12 @@ CgroupOwner owner_of_path(std::string_view path) {
       const std::string job(parent.substr(parent.starts_with("job_") ? 4 : 0));
       return {.launch = batch_job(*with_steps, job),
               .job_path = std::string(job_path),
-              .slurm_job = job,
-              .slurm_step = std::string(folder.substr(5))};
+              .job = job,
+              .step = std::string(folder.substr(5))};
     }
+    const auto job = job_of_folder(folder);
+    if (const auto* scheduler = job ? scheduler_of_path(job_path) : nullptr)
+      return {.launch = batch_job(*scheduler, job->text()), .job_path = std::string(job_path), .job = job->text()};
     const std::string container(container_id(folder).substr(0, 12));
     if (const auto* launcher = container.empty() ? nullptr : container_launcher(path, parent)) {
       return {.launch = {std::string(launcher->id), "container " + container},
@@ -43,9 +57,7 @@ CgroupOwner owner_of_path(std::string_view path) {
     }
     parent = folder;
   }
-  const auto* scheduler = first_launcher(
-      [&](const Launcher& row) { return row.starts == Starts::batch_jobs && matches_any(path, row.cgroups); });
-  if (scheduler != nullptr) return {.launch = batch_job(*scheduler, "")};
+  if (const auto* scheduler = scheduler_of_path(path)) return {.launch = batch_job(*scheduler, "")};
   // Whatever is started from a login shell or a terminal is in a scope, or in a service that only hosts sessions.
   const auto unit = base_name(path);
   if (unit.ends_with(".service") && !unit.starts_with("user@") && !unit.starts_with("ssh")) {

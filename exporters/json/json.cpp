@@ -80,6 +80,11 @@ Json json_of(const Usage& usage) {
 Json json_of(const Identity& identity) {
   return {{"uid", plain(identity.uid)},
           {"cgroup", known(identity.cgroup)},
+          {"scheduler", known(identity.scheduler)},
+          {"job", known(identity.job)},
+          {"account", known(identity.account)},
+          {"array_job", known(identity.array_job)},
+          {"array_task", known(identity.array_task)},
           {"slurm_job", known(identity.slurm_job)},
           {"slurm_step", known(identity.slurm_step)},
           {"unit", known(identity.unit)},

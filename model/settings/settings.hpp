@@ -12,8 +12,9 @@ namespace threadfit {
 // What to watch. With neither PIDs nor a pattern, the busy ML workloads.
 struct Selection {
   std::vector<int> pids;
-  std::string match;    // an extended regular expression
-  std::string exclude;  // another, for names that are never selected
+  std::string match;              // an extended regular expression
+  std::string exclude;            // another, for names that are never selected
+  bool pids_are_one_job = false;  // as the ranks on a node are
 };
 
 struct RuleSetting {

@@ -22,6 +22,7 @@ std::map<std::string_view, std::string_view> make_allow_list() {
     allow(launcher.job_variables);
     for (const RankVariables& rank : launcher.ranks) allow({rank.index});
     allow({launcher.id_variable, launcher.step_variable, launcher.cpus_variable, launcher.pid_variable});
+    allow({launcher.account_variable, launcher.array_variable, launcher.task_variable});
   }
   for (const Runtime& runtime : runtimes()) {
     allow(runtime.count_variables);
@@ -33,12 +34,20 @@ std::map<std::string_view, std::string_view> make_allow_list() {
   return list;
 }
 
+// RANK is too common a name to keep whatever it holds.
+bool is_rank_in_job(std::string_view name, std::string_view value) {
+  return parse_number<unsigned>(value) &&
+         first_launcher([&](const Launcher& launcher) {
+           return std::ranges::count(launcher.ranks, name, &RankVariables::index_in_job) > 0;
+         }) != nullptr;
+}
+
 }  // namespace
 
 std::string_view allowed_value(std::string_view name, std::string_view value) {
   static const auto list = make_allow_list();
   const auto found = list.find(name);
-  if (found == list.end()) return looks_like_a_count(name, value) ? value : "";
+  if (found == list.end()) return looks_like_a_count(name, value) || is_rank_in_job(name, value) ? value : "";
   const auto flag = found->second;
   if (flag.empty()) return value;
   value.remove_prefix(std::min(value.find(flag), value.size()));

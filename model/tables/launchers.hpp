@@ -26,7 +26,9 @@ enum class Syntax { command_line, batch_script, unit_file, pod_spec };
 struct RankVariables {
   std::string_view index;
   std::string_view count;
-  std::string_view node;  // if there is one, `count` is a list by node such as "4(x2),3", and this indexes it
+  std::string_view node;          // if there is one, `count` is a list by node such as "4(x2),3", and this indexes it
+  std::string_view index_in_job;  // among the ranks of all nodes
+  std::string_view count_in_job;
 };
 
 // Everything that threadfit knows about one way to start jobs. Patterns use `*`.
@@ -47,11 +49,16 @@ struct Launcher {
   // What it tells a job. These and `job_variables` are read from other processes, and so are allow-listed.
   std::string_view id_variable;
   std::string_view step_variable;
-  std::string_view cpus_variable;  // how many CPUs the job was given on this node
-  std::string_view pid_variable;   // the process that it started itself
+  std::string_view account_variable;
+  std::string_view array_variable;  // the id of the job's array, where each of its jobs has another of its own
+  std::string_view task_variable;   // the job's index in its array
+  std::string_view cpus_variable;   // how many CPUs the job was given on this node
+  std::string_view pid_variable;    // the process that it started itself
 
-  // What it tells a rank. A report names a rank by its index. Only `threadfit run` reads the rest.
+  // What it tells a rank. A report names a rank by its index. The rest are read only from our own environment.
   std::vector<RankVariables> ranks;
+  Names launch_variables;          // together they tell one launch from the next, and are the same in all its ranks
+  std::string_view node_variable;  // its own name for the node
   bool starts_rank_per_gpu = false;
   bool keeps_whole_mask = false;  // its own process may run on the CPUs of all its ranks
   Variable default_count;         // the thread count that it sets where the user set none...
@@ -78,6 +85,9 @@ struct Launcher {
 
   // How to ask for {cpus} CPUs, which is {percent} of one, for the container or the unit {owner}.
   std::string_view cpus_request;
+
+  // How to keep a job off the node {node}.
+  std::string_view exclude_request;
 
   bool can_bind() const { return !unbind_advice.empty(); }
 };

@@ -25,6 +25,7 @@ TEST(Launchers, AdviceUsesOnlyThePlaceholdersOfItsColumn) {
     EXPECT_NO_THROW(fill(launcher.place_scatter, "cpus", "threads"));
     EXPECT_NO_THROW(fill(launcher.unbind_advice, "cores"));
     EXPECT_NO_THROW(fill(launcher.cpus_request, "cpus", "percent", "owner"));
+    EXPECT_NO_THROW(fill(launcher.exclude_request, "node"));
   }
 }
 
@@ -43,6 +44,8 @@ TEST(AllowedVariables, KeepOnlyWhatTheDiagnosisReads) {
     EXPECT_EQ(allowed_value(name, "7"), "7") << name;
   for (const auto* name : {"", "HF_TOKEN", "OMP_THREAD_LIMIT", "LOCAL_WORLD_SIZE"})
     EXPECT_EQ(allowed_value(name, "7"), "") << name;
+  EXPECT_EQ(allowed_value("RANK", "17"), "17");
+  EXPECT_EQ(allowed_value("RANK", "colonel"), "");
   EXPECT_EQ(allowed_value("XLA_FLAGS", "--xla_dump_to=/a --xla_cpu_max_isa=AVX --b"), "--xla_cpu_max_isa=AVX");
   EXPECT_EQ(allowed_value("XLA_FLAGS", "--xla_dump_to=/a"), "");
 }

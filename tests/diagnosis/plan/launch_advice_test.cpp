@@ -49,10 +49,10 @@ TEST(LaunchAdvice, AnOlderRecordingNamesOnlyAUnitThatBearsTheProgramsName) {
 TEST(LaunchAdvice, ABatchJobGetsItsSchedulersWords) {
   const std::vector<std::tuple<std::string, Environment, std::string, std::string>> jobs{
       {"/system.slice/pbs.service", {{"PBS_JOBID", "42.head"}}, "PBS job 42.head", "#PBS"},
-      {"/:/pbs_jobs.service/jobid/42.head:/system.slice/pbs.service", {}, "PBS job", "#PBS"},
-      {"/torque/42.head", {}, "PBS job", "#PBS"},
+      {"/:/pbs_jobs.service/jobid/42.head:/system.slice/pbs.service", {}, "PBS job 42.head", "#PBS"},
+      {"/torque/42.head", {}, "PBS job 42.head", "#PBS"},
       {"/system.slice/lsfd.service", {{"LSB_JOBID", "7"}}, "LSF job 7", "#BSUB"},
-      {"/lsf/cluster/job.7.800.999", {}, "LSF job", "#BSUB"},
+      {"/lsf/cluster/job.7.800.999", {}, "LSF job 7", "#BSUB"},
       {"/system.slice/sgeexecd.service", {{"SGE_TASK_ID", "undefined"}, {"JOB_ID", "9"}}, "Grid Engine job 9", "#$"},
       {"/system.slice/condor.service", {{"_CONDOR_SLOT", "slot1"}}, "HTCondor job", "condor_submit"},
       {"/system.slice/slurmd.service", {{"SLURM_JOB_ID", "5"}, {"PBS_JOBID", "5"}}, "Slurm job 5", "srun"},

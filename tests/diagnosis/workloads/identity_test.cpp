@@ -38,6 +38,42 @@ TEST(Identity, TrustsTheCgroupOverTheEnvironment) {
   EXPECT_EQ(slurm_step_in("/", {{"SLURM_JOB_ID", "anything"}}), ".");
 }
 
+// "SCHEDULER JOB ACCOUNT ARRAY TASK", with nothing for what is not known.
+std::string batch_job_in(const std::string& cgroup, const Environment& environment = {}) {
+  const auto identity = identity_in(cgroup, environment);
+  return identity.scheduler + ' ' + identity.job + ' ' + identity.account + ' ' + identity.array_job + ' ' +
+         identity.array_task;
+}
+
+TEST(Identity, FindsEachSchedulersJobAccountAndArray) {
+  const Environment slurm{{"SLURM_JOB_ID", "43"},
+                          {"SLURM_JOB_ACCOUNT", "vision"},
+                          {"SLURM_ARRAY_JOB_ID", "41"},
+                          {"SLURM_ARRAY_TASK_ID", "0"}};
+  const Environment pbs{{"PBS_JOBID", "42[3].head"}, {"PBS_ACCOUNT", "speech"}};
+  const Environment lsf{{"LSB_JOBID", "19"}, {"LSB_JOBINDEX", "3"}, {"LSB_PROJECT_NAME", "maps"}};
+  EXPECT_EQ(batch_job_in("/slurm/uid_1/job_43/step_0", slurm), "slurm 43 vision 41 0");
+  EXPECT_EQ(batch_job_in("/pbs_jobs.service/jobid/42[3].head/child"), "pbs 42[3].head  42 3");
+  EXPECT_EQ(batch_job_in("/pbs_jobs.service/jobs/42.1/1"), "pbs 42   ");
+  EXPECT_EQ(batch_job_in("/pbs_jobs.service/jobs/42.4/1", pbs), "pbs 42[3].head speech 42 3");
+  EXPECT_EQ(batch_job_in("/system.slice/pbs.service", pbs), "pbs 42[3].head speech 42 3");
+  EXPECT_EQ(batch_job_in("/torque/42.head.example.org"), "pbs 42.head.example.org   ");
+  EXPECT_EQ(batch_job_in("/lsf/cluster/job.19[3].800.999/tsk.19.801"), "lsf 19[3]  19 3");
+  EXPECT_EQ(batch_job_in("/", lsf), "lsf 19[3] maps 19 3");
+  EXPECT_EQ(batch_job_in("/", {{"LSB_JOBID", "19"}, {"LSB_JOBINDEX", "0"}}), "lsf 19   ");
+  EXPECT_EQ(batch_job_in("/user.slice/42.head"), "    ");
+  EXPECT_EQ(identity_in("/", pbs).slurm_job, "");
+}
+
+TEST(Identity, IgnoresVariablesThatNameAnotherJobThanTheCgroup) {
+  EXPECT_EQ(batch_job_in("/slurm/uid_1/job_43/step_0", {{"SLURM_JOB_ID", "7"}, {"SLURM_JOB_ACCOUNT", "theirs"}}),
+            "slurm 43   ");
+  EXPECT_EQ(batch_job_in("/pbs_jobs.service/jobs/42.1", {{"PBS_JOBID", "7.head"}}), "pbs 42   ");
+  EXPECT_EQ(batch_job_in("/torque/42[1].head", {{"PBS_JOBID", "42[2].head"}}), "pbs 42[1].head  42 1");
+  EXPECT_EQ(batch_job_in("/torque/42.head", {{"SLURM_JOB_ID", "7"}}), "pbs 42.head   ");
+  EXPECT_EQ(batch_job_in("/", {{"PBS_JOBID", "7.head) on <b>"}}), "pbs    ");
+}
+
 TEST(Identity, FindsUnitsAndContainers) {
   EXPECT_EQ(identity_in("/system.slice/train.service").unit, "train.service");
   EXPECT_EQ(identity_in("/user.slice/user-1000.slice/session-3.scope").unit, "");

@@ -54,6 +54,14 @@ TEST_F(Workloads, ASlurmStepIsOneWorkload) {
   EXPECT_THAT(around({11, 12, 13}).at(0).pids, ElementsAre(11, 12));
 }
 
+TEST_F(Workloads, APbsOrLsfJobIsOneWorkload) {
+  for (const std::string job : {"/pbs_jobs.service/jobs/7", "/lsf/cluster/job.7"}) {
+    for (const int pid : {11, 12}) add(pid, 1, "train.py").cgroup = job + ".1/" + std::to_string(pid);
+    add(13, 1, "train.py").cgroup = job + ".2/1";
+    EXPECT_THAT(around({11, 12, 13}).at(0).pids, ElementsAre(11, 12)) << job;
+  }
+}
+
 TEST_F(Workloads, APidStandsForItsDescendantsButNeverForUs) {
   add(10, 1, "bash", Role::wrapper);
   add(11, 10, "train.py");
