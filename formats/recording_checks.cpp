@@ -69,8 +69,7 @@ void check_stacks(const Stacks& stacks) {
   for (const SourceLine& line : stacks.lines) require(line.line.value_or(0) >= 0, "a line number is negative");
   for (const LineTime& time : stacks.times) {
     require(time.line >= 0 && time.line < std::ssize(stacks.lines), "a time belongs to a line that is not listed");
-    const std::array seconds{time.running, time.with_gil, time.in_pools, time.storage, time.waiting, time.starting};
-    require(std::ranges::all_of(seconds, is_time), "a line's time is out of range");
+    for (const auto amount : LineTime::amounts()) require(is_time(time.*amount), "a line's time is out of range");
   }
 }
 

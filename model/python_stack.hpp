@@ -14,6 +14,7 @@ struct PythonFunction {
 struct PythonFrame {
   std::shared_ptr<const PythonFunction> function;
   int line = 0;
+  int instruction = 0;  // its place in the function's bytecode
 };
 
 // The innermost frame first.

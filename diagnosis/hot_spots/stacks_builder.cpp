@@ -21,10 +21,7 @@ void StacksBuilder::add(const LineTime& time) {
   const int pid = times_.size() < most_times || times_.contains({time.pid, time.line}) ? time.pid : 0;
   const auto [entry, is_new] = times_.try_emplace({pid, time.line}, times_.size());
   if (is_new) stacks_.times.push_back({.pid = pid, .line = time.line});
-  for (const auto seconds : {&LineTime::running, &LineTime::with_gil, &LineTime::in_pools, &LineTime::storage,
-                             &LineTime::waiting, &LineTime::starting}) {
-    stacks_.times[entry->second].*seconds += time.*seconds;
-  }
+  for (const auto amount : LineTime::amounts()) stacks_.times[entry->second].*amount += time.*amount;
 }
 
 std::vector<int> StacksBuilder::add(const Stacks& more) {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <span>
 
-#include "model/tables/names.hpp"
+#include "model/tables/runtimes.hpp"
 #include "model/text.hpp"
 
 namespace threadfit {
@@ -202,6 +202,17 @@ bool is_stand_in(std::string_view file, std::string_view function) {
   const auto package = file.substr(0, file.find_first_of("/."));
   return file == "importlib" ||
          (!package.empty() && function.starts_with(std::string(package) + '.') && file.find('/') != npos);
+}
+
+bool compiles(const PythonStack& stack) {
+  static const Names patterns = [] {
+    Names all;
+    for (const Runtime& runtime : runtimes()) std::ranges::copy(runtime.compiling_frames, std::back_inserter(all));
+    return all;
+  }();
+  return std::ranges::any_of(stack, [](const PythonFrame& frame) {
+    return matches_any(fmt::format("{}:{}", library_path(frame), own_name(frame)), patterns);
+  });
 }
 
 bool starts_workers(const PythonStack& stack) {

@@ -13,6 +13,9 @@ SourceLine find_user_line(const PythonStack& stack);
 // Whether it is such a package's line: those alone have functions that are named after the top of their path.
 bool is_stand_in(std::string_view file, std::string_view function);
 
+// Whether a JIT is tracing or compiling a function.
+bool compiles(const PythonStack& stack);
+
 // Whether it is in the middle of starting a process or a thread.
 bool starts_workers(const PythonStack& stack);
 

@@ -213,7 +213,10 @@ class Model {
   static TeamKind kind_of(const Team& team) { return {team.pool->runtime, team.callers, team.threads}; }
 
   double serial_share(const Team& team) const {
-    if (!facts_.time.sampled) return team.threads == 1 || !change_.cures_waiting ? 1 - assumed_.unseen_parallel : 0;
+    if (!facts_.time.sampled) {
+      const double interpreting = team.time.interpreter / std::max(team.time.work(), 1e-9);
+      return std::max(interpreting, team.threads == 1 || !change_.cures_waiting ? 1 - assumed_.unseen_parallel : 0);
+    }
     const double shared_out = team.threads == 1 ? assumed_.shared_library * team.time.library : 0;
     const double share = std::clamp((team.serial - shared_out) / std::max(team.time.work(), 1e-9), 0.0, 1.0);
     const double samples = facts_.time.samples * std::max(0.01, facts_.work() / std::max(facts_.run, 0.01));

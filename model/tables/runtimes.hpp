@@ -66,6 +66,8 @@ struct Runtime {
   // How to recognise it.
   Names libraries;               // base names, or the ends of paths as in "vllm/_C.*"; a `*` never spans a slash
   std::string_view package;      // its folder in Python's site-packages, all of whose files are its own
+  Names modules;                 // that Python imports, whose calls run on its threads
+  Names compiling_frames;        // "path:function" of the Python code under which it traces or compiles
   Names programs;                // executables that have it linked in
   Names lookalikes;              // other programs that take the same command line
   Names symbols;                 // its functions inside other files

@@ -1,18 +1,14 @@
 #include "probes/python/class_names.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <vector>
 
 #include "model/text.hpp"
-#include "probes/code/elf_file.hpp"
-#include "probes/hang_guard.hpp"
+#include "probes/python/source_file.hpp"
 
 namespace threadfit::python {
 namespace {
 
-constexpr std::size_t most_source_bytes = 1 << 20;  // the largest files of pandas and PyTorch have half of that
 constexpr std::size_t most_name_bytes = 256;
 constexpr std::size_t most_definitions = 50'000;  // kept in all
 
@@ -29,14 +25,6 @@ bool has_odd_triple_quotes(std::string_view line) {
       is_odd = !is_odd;
   }
   return is_odd;
-}
-
-std::string read_source(int pid, const std::string& path) {
-  const Descriptor file = open_file_of(pid, path);
-  const auto size = file ? lseek(file.get(), 0, SEEK_END) : 0;
-  std::string source(std::clamp<off_t>(size, 0, most_source_bytes), '\0');
-  source.resize(std::max<ssize_t>(0, pread(file.get(), source.data(), source.size(), 0)));
-  return source;
 }
 
 }  // namespace
@@ -68,12 +56,10 @@ std::map<int, std::string> find_definitions(std::string_view source) {
 }
 
 std::string ClassNames::add_class(int pid, const std::string& file, int first_line, const std::string& name) {
-  if (name.starts_with('<') || !file.starts_with('/') || !file.ends_with(".py")) return name;
+  if (name.starts_with('<')) return name;
   if (!files_.contains(file)) {
     if (definitions_ > most_definitions) *this = {};
-    const auto source =
-        unless_hung("sources of process " + std::to_string(pid), [pid, file] { return read_source(pid, file); });
-    files_[file] = find_definitions(source.value_or(""));
+    files_[file] = find_definitions(read_source(pid, file));
     definitions_ += 1 + files_[file].size();
   }
   // A decorated function begins at its first decorator.

@@ -25,6 +25,7 @@ struct StackSample {
   double seconds = 0;
   bool holds_gil = false;
   std::shared_ptr<const PythonStack> stack;  // the same object for as long as its thread sleeps
+  bool multiplies = false;                   // it runs a matrix product, without the GIL
 };
 
 // Samples one Python process. A stack that is read while its thread runs is charged with all of that thread's CPU time

@@ -137,7 +137,7 @@ std::optional<PythonStack> StackReader::read_stack(const ThreadState& thread, Re
     if (code.function->file == "__init__") continue;
     const auto instruction = instruction_of(frame, code);
     if (!instruction) return std::nullopt;
-    stack.push_back({code.function, code.lines.line_at(*instruction)});
+    stack.push_back({code.function, code.lines.line_at(*instruction), static_cast<int>(*instruction)});
   }
   return stack;
 }

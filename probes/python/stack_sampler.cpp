@@ -104,7 +104,12 @@ std::map<TaskId, Round> StackSampler::take_round() {
     if (!process.sampler) continue;
     if (restarts) process.sampler->restart(proc_);
     std::vector<int> children;
+    const auto earlier_samples = round.samples.size();
     running += process.sampler->sample(proc_, *cpu_ns, round.samples, children) ? 1 : 0;
+    for (StackSample& sample : std::span(round.samples).subspan(earlier_samples)) {
+      if (sample.kind == StackSample::Kind::running && !sample.holds_gil && !sample.stack->empty())
+        sample.multiplies = product_lines_.contains(sample.pid, sample.stack->front());
+    }
     for (const int child : children) adopt(child, process.workload);
   }
   reading_ = 0;

@@ -10,6 +10,7 @@
 #include "probes/python/class_names.hpp"
 #include "probes/python/interpreter_finder.hpp"
 #include "probes/python/process_sampler.hpp"
+#include "probes/python/product_lines.hpp"
 
 namespace threadfit::python {
 
@@ -55,6 +56,7 @@ class StackSampler {
   Descriptor proc_;
   InterpreterFinder finder_;
   ClassNames class_names_;
+  ProductLines product_lines_;
   std::map<int, Process> processes_;
   std::set<int> strangers_;  // children that are not ours to watch
   double restarted_at_ = 0;

@@ -97,6 +97,12 @@ bool has_team_shape(const ProcessWindow& process) {
   return main != nullptr && is_busy(*main) && std::ranges::any_of(process.threads, is_partner);
 }
 
+// Or its leader waits for something else, and the stacks show that its helpers run on.
+bool spins_between_calls(const ProcessWindow& process, const TimeSplit& time) {
+  const auto stacks = time.by_stacks.find(&process);
+  return stacks != time.by_stacks.end() && stacks->second.helpers_spinning > 0.5;
+}
+
 // The threads that wait in this pool's layer, and the main thread, which drives them.
 int count_members(const Pool& pool, std::span<const CodeTime> code_times, int busy) {
   std::set<int> members;
@@ -191,6 +197,35 @@ void measure(Pool& pool, std::span<const CodeTime> code_times, bool has_other_la
   find_source(pool, live > 0, topology);
 }
 
+// Python's stacks show which of the possible pools are called. Those go first.
+void weigh_by_stacks(std::vector<Pool>& pools, const StackTime& time) {
+  for (const auto& [runtime, cpus] : time.cpus_by_runtime) {
+    if (pools.empty() || cpus < least_share * pools.front().process->run) continue;
+    const Runtime* embedder = embedder_of(*pools.front().process, *runtime);
+    const Pool wanted = make_pool(*pools.front().process, embedder != nullptr ? *embedder : *runtime, 0);
+    const auto pool = std::ranges::find(pools, wanted.runtime, &Pool::runtime);
+    if (pool != pools.end()) pool->work += cpus;
+  }
+  std::ranges::stable_sort(pools, std::greater<>(), &Pool::work);
+}
+
+// Without samples each pool is first taken to have all the busy threads. But several that are called share them out, if
+// their usual sizes account for them all.
+void share_out_threads(std::vector<Pool>& pools, const Topology& topology) {
+  std::map<const Runtime*, int> sizes;  // by layer
+  for (const Pool& pool : pools) {
+    if (pool.work > 0) sizes.emplace(pool.layer, std::min(pool.threads, expected_size(pool, topology).value_or(1)));
+  }
+  int threads = 1;
+  for (const auto& [layer, size] : sizes) threads += size - 1;
+  if (sizes.size() < 2 || threads < count_busy(*pools.front().process)) return;
+  std::erase_if(pools, [](const Pool& pool) { return pool.work == 0; });
+  for (Pool& pool : pools) {
+    pool.threads = sizes.at(pool.layer);
+    find_source(pool, false, topology);
+  }
+}
+
 }  // namespace
 
 std::vector<Pool> find_pools(const WorkloadWindow& workload, const TimeSplit& time, const Topology& topology) {
@@ -200,11 +235,14 @@ std::vector<Pool> find_pools(const WorkloadWindow& workload, const TimeSplit& ti
     if (count_busy(process) == 0) continue;
     const auto& code_times = code_times_of[&process];
     auto found = code_times.empty() ? possible_pools(process) : sampled_pools(process, code_times);
+    if (const auto stacks = time.by_stacks.find(&process); stacks != time.by_stacks.end())
+      weigh_by_stacks(found, stacks->second);
     const bool has_other_layers =
         std::ranges::any_of(found, [&](const Pool& pool) { return pool.layer != found[0].layer; });
     for (Pool& pool : found) measure(pool, code_times, has_other_layers, topology);
+    if (code_times.empty()) share_out_threads(found, topology);
     // Without samples or a team's shape, nothing says whose the busy threads are.
-    if (code_times.empty() && !has_team_shape(process)) {
+    if (code_times.empty() && !has_team_shape(process) && !spins_between_calls(process, time)) {
       std::erase_if(found, [&](const Pool& pool) { return pool.is_team() || count_busy(process) > 1; });
     }
     pools.insert(pools.end(), found.begin(), found.end());

@@ -27,7 +27,7 @@ struct Pool {
   int callers = 1;                   // threads that each drive a team of their own
   CountSource source = CountSource::runtime_default;
   std::string_view variable;  // the strongest one that is set, even if code overrides it
-  double work = 0;            // CPUs; 0 without samples
+  double work = 0;            // CPUs; 0 if neither samples nor stacks show it
   int threads_sampled = 0;    // that ran its tasks
   bool takes_turns = false;   // no one thread leads it all along, so more of them are seen than run at once
 

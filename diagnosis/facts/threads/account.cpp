@@ -50,6 +50,14 @@ Samples gather(const TimeSplit& split) {
     if (code.site->tid != code.process->pid) samples.of_helpers[code.process].*line += code.cpus;
     samples.all.*line += code.cpus;
   }
+  for (const auto& [process, time] : split.by_stacks) {
+    samples.by_thread[process->pid] = {.parallel = time.in_products,
+                                       .interpreter = time.interpreting,
+                                       .other = std::max(0.0, 1 - time.in_products - time.interpreting)};
+    samples.of_helpers[process] = {.parallel = time.helpers_in_products,
+                                   .other = std::max(0.0, 1 - time.helpers_in_products - time.helpers_spinning),
+                                   .for_threads = time.helpers_spinning};
+  }
   return samples;
 }
 
@@ -78,7 +86,8 @@ std::vector<ProcessAccount> account_for_time(const WorkloadWindow& workload, con
     const auto found = split.unsampled_kernel.find(&process);
     const KernelTime unseen = found != split.unsampled_kernel.end() ? found->second : KernelTime{};
     ProcessAccount account{.process = &process};
-    account.is_sampled = samples.of_helpers[&process].running() + samples.by_thread[process.pid].running() > 0;
+    account.is_sampled =
+        split.sampled && samples.of_helpers[&process].running() + samples.by_thread[process.pid].running() > 0;
     for (const auto& thread : process.threads) {
       Account time = divide(thread.run, samples.like(process, thread.tid), process, unseen);
       // The counters miss interrupts and a wait that has not ended. That is no sleep in a thread never seen asleep.

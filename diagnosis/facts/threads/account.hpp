@@ -12,7 +12,7 @@ struct Account {
   double parallel = 0;  // in code that a team shares out
   double library = 0;   // in other code of a runtime that has threads, such as packing, which may be shared out too
   double interpreter = 0;
-  double other = 0;   // all of it without instruction samples
+  double other = 0;   // and whatever neither samples nor stacks explain
   double memory = 0;  // the kernel's page faults and mappings
 
   // Running, but only to wait.

@@ -216,6 +216,11 @@ TimeSplit split_time(const WorkloadWindow& workload) {
       split.sync += kernel.sync;
     }
   }
+  if (!split.sampled) split.by_stacks = find_stack_times(workload);
+  for (const auto& [process, time] : split.by_stacks) {
+    split.spin += time.helpers_spinning * helpers_run(*process);
+    split.interpreter += time.interpreting * (process->run - helpers_run(*process));
+  }
   return split;
 }
 

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "diagnosis/facts/threads/stack_time.hpp"
 #include "diagnosis/window/window.hpp"
 #include "model/tables/runtimes.hpp"
 
@@ -44,12 +45,13 @@ struct KernelTime {
 };
 
 struct TimeSplit {
-  // False without instruction samples. Only the kernel's part can then be estimated, from its counters.
+  // False without instruction samples. The kernel's counters and Python's stacks then say what they can.
   Reading<bool> sampled;
   std::vector<CodeTime> code_times;
   double samples = 0;
   std::map<const ProcessWindow*, KernelTime> unsampled_kernel;
-  double spin = 0;  // all in CPUs; polling for peers included
+  std::map<const ProcessWindow*, StackTime> by_stacks;  // only without samples
+  double spin = 0;                                      // all in CPUs; polling for peers included
   double sync = 0;
   double memory = 0;
   double interpreter = 0;

@@ -84,7 +84,9 @@ std::vector<const Pool*> rival_pools(const Facts& facts) {
     const double spin = cpus_in(facts.time.code_times, [&](const CodeTime& code) {
       return code.process == pool.process && code.runtime == pool.layer && code.is_waiting();
     });
-    if (spin > least_spin_share * pool.process->run) spinning[pool.process].emplace(pool.layer, &pool);
+    // Without samples, more busy threads than any one pool has show that those of an idle pool stay awake.
+    const bool stays_awake = !facts.time.sampled && pool.work > 0 && count_busy(*pool.process) > pool.threads;
+    if (stays_awake || spin > least_spin_share * pool.process->run) spinning[pool.process].emplace(pool.layer, &pool);
   }
   // With teams in several processes, the processes crowd each other whatever their pools do.
   if (spinning.size() != 1 || spinning.begin()->second.size() < 2) return {};

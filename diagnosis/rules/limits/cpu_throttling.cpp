@@ -13,6 +13,8 @@
 namespace threadfit {
 namespace {
 
+constexpr double least_seen_waiting = 0.2;  // of its CPU time, for stacks to stand in for samples
+
 // What the launcher calls the holder of the quota. None unless that is the job's own allocation, pod, container or
 // service: any other quota also governs other jobs.
 std::optional<std::string> own_quota_holder(const Launcher& launcher, const Launch& launch, const Quota& quota) {
@@ -64,7 +66,8 @@ Outcome check(const Facts& facts) {
   // A team that outnumbers its quota was sized for CPUs that it does not have. Anything else just has a small quota.
   const bool missized = team != nullptr && facts.busy_threads > std::ceil(quota.cpus - quota.others) &&
                         gain_from_quota >= least_warning_gain;
-  const bool pays = facts.time.sampled && fitted.typical >= least_warning_gain;
+  const bool sees_spinning = facts.time.sampled || facts.waiting_share() >= least_seen_waiting;
+  const bool pays = sees_spinning && fitted.typical >= least_warning_gain;
   if (intent.resize && (pays || missized)) {
     apply_forecast(finding, fitted, static_cast<bool>(facts.time.sampled));
     finding.severity = std::max(Severity::warning, finding.severity);

@@ -82,7 +82,7 @@ Outcome check_queue_in_mask(const Facts& facts, double idle_outside) {
   return Verdict{finding, intent};
 }
 
-// `share` is that of its time in parallel code, if samples have shown it.
+// `share` is that of its time in parallel code, if samples or stacks have shown it.
 Outcome judge_held_pool(const Facts& facts, const Pool& held, Intent intent, const Forecast& forecast,
                         std::optional<double> share) {
   // Taking cores that others could use must pay more than giving some back.
@@ -190,7 +190,8 @@ Outcome check(const Facts& facts) {
   Intent intent;
   intent.use_permitted = budget.threads_in_mask(facts.machine.topology) < least_warning_gain * at_once;
   std::optional<double> share;
-  if (facts.time.sampled) share = parallel_share(facts);
+  // Stacks show only some kinds of parallel work, so they can confirm it but not rule it out.
+  if (facts.time.sampled || parallel_share(facts) >= least_parallel_share) share = parallel_share(facts);
   if (share && *share < least_parallel_share) return check_unknown_library(facts);
   const Forecast forecast = grow_pools(facts, intent);
   if (!intent.resize) return Clear{};

@@ -13,9 +13,8 @@ namespace {
 
 Outcome check(const Facts& facts) {
   if (auto other = unless_queued_by(facts, QueueCause::own_threads)) return *other;
-  if (!facts.time.sampled) return facts.time.sampled.missing();
   const auto rivals = rival_pools(facts);
-  if (rivals.empty()) return Clear{};
+  if (rivals.empty()) return facts.time.sampled ? Outcome(Clear{}) : facts.time.sampled.missing();
   Intent intent;
   const Forecast forecast = what_if(facts, change_of(facts, intent));
   const bool is_close = is_close_to_warning(forecast.typical);

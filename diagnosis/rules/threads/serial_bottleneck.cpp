@@ -132,8 +132,11 @@ Outcome check(const Facts& facts) {
   for (const auto& process : facts.workload.processes) {
     if (auto verdict = check_interpreter_lock(facts, process)) return *verdict;
   }
+  // Stacks show a serial part only where it is Python code.
+  if (facts.time.sampled || facts.time.interpreter >= 0.6) {
+    if (auto verdict = check_serial_part(facts)) return *verdict;
+  }
   if (!facts.time.sampled) return facts.time.sampled.missing();
-  if (auto verdict = check_serial_part(facts)) return *verdict;
   if (auto verdict = check_parked_pool(facts)) return *verdict;
   if (facts.busy_threads > 1 || facts.time.interpreter < 0.7 || facts.budget.cpus() < 2) return Clear{};
   return Verdict{{.message = "one thread runs Python code, so more threads or cores will not help",

@@ -122,10 +122,18 @@ std::optional<Verdict> sleeps_at_barriers(const Facts& facts, const Team& sleepe
   return verdict.intent.env.empty() ? std::nullopt : std::optional(verdict);
 }
 
+// Sleeping shows in the kernel's counters, and spinning does not.
+Outcome check_without_samples(const Facts& facts) {
+  if (const Team* team = facts.largest_team()) {
+    if (auto verdict = sleeps_at_barriers(facts, *team)) return *verdict;
+  }
+  return facts.run < 0.5 ? Outcome(Clear{}) : facts.time.sampled.missing();
+}
+
 Outcome check(const Facts& facts) {
   if (const auto spin = find_idle_spin(facts)) return beside_other_threads(facts, *spin);
   if (facts.queue_cause != QueueCause::none || facts.waits_for_disk()) return DoesNotApply{};
-  if (!facts.time.sampled) return facts.run < 0.5 ? Outcome(Clear{}) : facts.time.sampled.missing();
+  if (!facts.time.sampled) return check_without_samples(facts);
   for (const Team& each : facts.teams) {
     if (auto verdict = wakes_for_tiny_tasks(facts, each)) return *verdict;
   }
