@@ -80,6 +80,9 @@ struct Facts {
   // CPUs of useful work.
   double work() const { return total.work(); }
 
+  // How many of the instruction samples fell in that work.
+  double work_samples() const { return time.samples * std::max(0.01, over_run(work())); }
+
   // The largest team that waits at barriers, or null.
   const Team* largest_team() const;
 

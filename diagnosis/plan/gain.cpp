@@ -21,6 +21,12 @@ double amdahl_gain(double share, double factor) {
   return 1 / (1 - share + share / factor);
 }
 
+double share_at_most(double share, double samples) {
+  // The square root of a count has a standard error of a half, however small the count. This allows for two of those.
+  const double root = std::sqrt(std::clamp(1 - share, 0.0, 1.0) * samples);
+  return 1 - std::pow(std::max(0.0, root - 1), 2) / std::max(samples, 1.0);
+}
+
 Speedup around(double gain) {
   return between(1 + (gain - 1) / 2.5, std::min(1 + (gain - 1) * 2.5, gain * 1.95));
 }

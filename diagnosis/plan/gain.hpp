@@ -19,6 +19,10 @@ double gain_without(double lost_share);
 // Amdahl's law: what it gains if this share of its time runs `factor` times faster.
 double amdahl_gain(double share, double factor);
 
+// The most that a share can be, if so many samples measured it. Near 1 that decides the gain: a rest of 10 samples in
+// 500 allows 50x, but may well be 5 in the next 500.
+double share_at_most(double share, double samples);
+
 // For a model that gives both ends. It only rounds them.
 Speedup between(double low, double high);
 

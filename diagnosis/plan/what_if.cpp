@@ -219,7 +219,7 @@ class Model {
     }
     const double shared_out = team.threads == 1 ? assumed_.shared_library * team.time.library : 0;
     const double share = std::clamp((team.serial - shared_out) / std::max(team.time.work(), 1e-9), 0.0, 1.0);
-    const double samples = facts_.time.samples * std::max(0.01, facts_.work() / std::max(facts_.run, 0.01));
+    const double samples = facts_.work_samples();
     const double error = std::sqrt(std::max(share * (1 - share), 1 / samples) / samples);
     // One thread runs a scheduler's tasks in a row, and nothing shows how many of them depend on each other.
     const bool runs_tasks = team.threads == 1 && team.pool->threads_sampled > 0;

@@ -196,6 +196,7 @@ std::span<const Runtime> runtimes() {  // NOLINT(readability-function-size): it 
        .name = "numba",
        .kind = Kind::framework,
        .libraries = {"omppool.*", "tbbpool.*", "workqueue.*"},
+       .modules = {""},  // a compiled function has no frame, so its call seems to go nowhere
        .generates_code = true,
        .threads = Threads::by_build,
        .count_variables = {"NUMBA_NUM_THREADS"},

@@ -188,11 +188,11 @@ void measure(Pool& pool, std::span<const CodeTime> code_times, bool has_other_la
     if (pool.callers == 1 && live == 0) pool.callers = count_native_callers(pool, busy, topology);
     pool.threads = (has_other_layers ? std::min(busy, count_members(pool, code_times, busy)) : busy) / pool.callers;
     if (live == 0) allow_for_turns(pool, topology);
-    // A team that is started afresh for each piece of work has no lasting leader either.
-    double newborn_run = 0;
-    for (const auto& thread : process.threads) newborn_run += thread.newborn ? thread.run : 0;
-    pool.takes_turns |= pool.callers == 1 && pool.is_team() && newborn_run > 0.2 * process.run;
   }
+  // A team that is started afresh for each piece of work has no lasting leader either.
+  double newborn_run = 0;
+  for (const auto& thread : process.threads) newborn_run += thread.newborn ? thread.run : 0;
+  pool.takes_turns |= pool.callers == 1 && pool.is_team() && newborn_run > 0.2 * process.run;
   pool.threads = std::max(1, live > 0 ? live : pool.threads);
   find_source(pool, live > 0, topology);
 }

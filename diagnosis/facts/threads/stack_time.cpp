@@ -5,6 +5,7 @@
 #include <span>
 
 #include "diagnosis/facts/process_facts.hpp"
+#include "diagnosis/hot_spots/user_line.hpp"
 
 namespace threadfit {
 namespace {
@@ -13,10 +14,11 @@ constexpr double least_seconds = 0.05;  // of CPU time, which is about five stac
 
 // The framework that the line calls, if it is one that runs its work on threads of its own.
 const Runtime* framework_of(const SourceLine& line, const ProcessWindow& process) {
-  const std::string_view called = line.callee.empty() ? line.function : line.callee;
+  const std::string_view called =
+      line.callee.empty() && is_stand_in(line.file, line.function) ? line.function : line.callee;
   const auto module = called.substr(0, called.find('.'));
   for (const Runtime* runtime : runtimes_of(process)) {
-    if (module != called && std::ranges::count(runtime->modules, module) > 0) return runtime;
+    if (std::ranges::count(runtime->modules, module) > 0) return runtime;
   }
   return nullptr;
 }
@@ -63,20 +65,19 @@ std::optional<StackTime> add_up(const ProcessWindow& process, const Stacks& stac
   for (const LineTime& time : times) {
     const double line_own = std::max(0.0, time.running - time.in_pools);
     const double in_products = std::min(1.0, time.in_products / std::max(line_own, 1e-9));
+    const double with_gil = time.with_gil / std::max(line_own, 1e-9);
     own += line_own;
     helpers += time.in_pools;
     sum.interpreting += time.interpreting;
     sum.in_products += time.in_products;
-    sum.without_gil += std::max(0.0, line_own - time.with_gil);
     sum.helpers_in_products += in_products * time.in_pools;
     sum.helpers_spinning += idle_share(time) * time.in_pools;
     sum.cpus_by_runtime[multiplier] += in_products * time.running;
     sum.cpus_by_runtime[framework_of(stacks.lines[time.line], process)] +=
-        std::max(0.0, 1 - in_products - idle_share(time)) * time.running;
+        std::max(0.0, 1 - in_products - std::max(with_gil, idle_share(time))) * time.running;
   }
   if (own + helpers < least_seconds) return std::nullopt;
-  for (double* share : {&sum.interpreting, &sum.in_products, &sum.without_gil})
-    *share = std::min(1.0, *share / std::max(own, 1e-9));
+  for (double* share : {&sum.interpreting, &sum.in_products}) *share = std::min(1.0, *share / std::max(own, 1e-9));
   for (double* share : {&sum.helpers_in_products, &sum.helpers_spinning}) *share /= std::max(helpers, 1e-9);
   sum.cpus_by_runtime.erase(nullptr);
   for (auto& [runtime, cpus] : sum.cpus_by_runtime) cpus *= process.run / (own + helpers);

@@ -13,7 +13,6 @@ struct StackTime {
   // Shares of its Python threads' CPU time.
   double interpreting = 0;
   double in_products = 0;
-  double without_gil = 0;
 
   // Shares of its native threads' CPU time.
   double helpers_in_products = 0;

@@ -82,6 +82,15 @@ std::string describe_hottest(const Narrow& narrow) {
   return readable ? narrow.hottest_symbol : narrow.module;
 }
 
+// A wider build replaces the whole file, so its loops without vector code may gain too.
+double gain_at_best(const Facts& facts, const Narrow& narrow) {
+  const double in_file = cpus_in(facts.time.code_times, [&](const CodeTime& code) {
+    return code.activity == Activity::work && code.site->module == narrow.module && !code.site->wider_build.empty();
+  });
+  const double share = std::max(narrow.cpus, in_file) / std::max(0.01, facts.run - facts.time.waiting());
+  return amdahl_gain(share_at_most(share, facts.work_samples()), narrow.cpus / narrow.cpus_at_best);
+}
+
 Outcome check_samples(const Facts& facts, const Processor& processor) {
   if (auto verdict = check_plain_products(facts, processor)) return *verdict;
   const auto narrow = find_narrowest(facts, processor);
@@ -104,7 +113,7 @@ Outcome check_samples(const Facts& facts, const Processor& processor) {
                     {"narrow_share", share}},
        .speedup = around(gain)}};
   if (auto& range = verdict.finding.speedup)
-    range = between(range->low, std::max(range->high, amdahl_gain(share, narrow->cpus / narrow->cpus_at_best)));
+    range = between(range->low, std::max(range->high, gain_at_best(facts, *narrow)));
   const auto caps = caps_on(narrow->runtime, *narrow->process, processor);
   lift_caps(verdict, facts, *narrow->process, caps);
   const bool may_be_capped = narrow->process->environment() == nullptr && narrow->bits < 256 &&
@@ -127,28 +136,48 @@ Outcome check_samples(const Facts& facts, const Processor& processor) {
   return verdict;
 }
 
-// A variable proves nothing about what runs, unless the library is the only one that can be keeping a team busy.
-Outcome check_teams(const Facts& facts, const Processor& processor) {
+// Without samples, a library that is loaded proves nothing. Stacks must show that it is called, or it must be the only
+// one that can be keeping a team busy.
+bool is_running(const Facts& facts, const ProcessWindow& process, const Runtime& runtime) {
+  constexpr double least_share = 0.55;  // of the process's time
+  if (const auto stacks = facts.time.by_stacks.find(&process); stacks != facts.time.by_stacks.end()) {
+    const auto cpus = stacks->second.cpus_by_runtime.find(&runtime);
+    const bool is_called = cpus != stacks->second.cpus_by_runtime.end() && cpus->second >= least_share * process.run;
+    if (is_called && (runtime.dense_maths || runtime.generates_code)) return true;
+  }
+  if (!runtime.dense_maths || std::ranges::count(facts.pools, &process, &Pool::process) != 1) return false;
+  const Pool& pool = *std::ranges::find(facts.pools, &process, &Pool::process);
+  const bool generated = runtime.generates_code && process.inspection && process.inspection->has_generated_code;
+  return pool.is_team() && (&runtime == pool.runtime || (generated && embedder_of(process, runtime) == pool.runtime));
+}
+
+std::optional<Verdict> check_running(const Facts& facts, const ProcessWindow& process, const Runtime& runtime,
+                                     const Processor& processor) {
+  auto caps = caps_on(&runtime, process, processor);
+  std::erase_if(caps, [&](const IsaCap* cap) {
+    return !matches_any(lower_case(variable(process, cap->variable).value_or("")), cap->below_avx2);
+  });
+  Verdict verdict{{.severity = Severity::warning,
+                   .message = fmt::format("{} is capped below AVX2, and does most of the work", runtime.name),
+                   .evidence = {{"library", std::string(runtime.name)}}}};
+  if (runtime.dense_maths && runtime.threads == Threads::none) {
+    verdict.finding.message = fmt::format("its matrix products run in {}, which has no tuned kernels", runtime.name);
+    verdict.finding.needs_other_software = true;
+    verdict.intent.manual.emplace_back(runtime.narrow_advice);
+  } else if (caps.empty()) {
+    return std::nullopt;
+  }
+  lift_caps(verdict, facts, process, caps);
+  verdict.finding.details.emplace_back(results_may_change);
+  return verdict;
+}
+
+Outcome check_without_samples(const Facts& facts, const Processor& processor) {
   if (facts.queue_cause != QueueCause::none || !processor.has("avx2")) return facts.time.sampled.missing();
-  for (const Pool& pool : facts.pools) {
-    const auto& process = *pool.process;
-    if (!pool.is_team() || std::ranges::count(facts.pools, &process, &Pool::process) > 1) continue;
+  for (const Team& team : facts.teams) {
     for (const Runtime& runtime : runtimes()) {
-      const bool generated = runtime.generates_code && process.inspection && process.inspection->has_generated_code;
-      const bool runs_in_pool =
-          &runtime == pool.runtime || (generated && embedder_of(process, runtime) == pool.runtime);
-      if (!runtime.dense_maths || !runs_in_pool) continue;
-      auto caps = caps_on(&runtime, process, processor);
-      std::erase_if(caps, [&](const IsaCap* cap) {
-        return !matches_any(lower_case(variable(process, cap->variable).value_or("")), cap->below_avx2);
-      });
-      if (caps.empty()) continue;
-      Verdict verdict{{.severity = Severity::warning,
-                       .message = fmt::format("{} is capped below AVX2, and its threads are busy", runtime.name),
-                       .evidence = {{"library", std::string(runtime.name)}}}};
-      lift_caps(verdict, facts, process, caps);
-      verdict.finding.details.emplace_back(results_may_change);
-      return verdict;
+      if (!is_running(facts, *team.process, runtime)) continue;
+      if (auto verdict = check_running(facts, *team.process, runtime, processor)) return *verdict;
     }
   }
   return facts.time.sampled.missing();
@@ -157,7 +186,7 @@ Outcome check_teams(const Facts& facts, const Processor& processor) {
 Outcome check(const Facts& facts) {
   if (!facts.machine.processor) return facts.machine.processor.missing();
   if (facts.waits_for_disk()) return DoesNotApply{};
-  if (!facts.time.sampled) return check_teams(facts, *facts.machine.processor);
+  if (!facts.time.sampled) return check_without_samples(facts, *facts.machine.processor);
   const double unread = cpus_in(facts.time.code_times, [](const CodeTime& code) {
     return code.site->mode == Mode::user && code.site->loop.instructions == 0;
   });

@@ -118,7 +118,7 @@ Outcome check(const Facts& facts) {
                        "{:.0f}% of its work is in loops that convert each value to float32 and back", 100 * share)},
                    .evidence = {{"dtype", type}, {"library", library}, {"emulated_share", share}},
                    .speedup = between(amdahl_gain(share, std::max(1.0, factor / uncertainty)),
-                                      amdahl_gain(share, factor * uncertainty))}};
+                                      amdahl_gain(share_at_most(share, facts.work_samples()), factor * uncertainty))}};
   advise(verdict, facts, code, *facts.machine.processor);
   return verdict;
 }
@@ -138,7 +138,7 @@ Rule slow_dtype_rule() {
            .fix = "Compute in float32, or in bfloat16 where the processor has it. Remove a cap that hides the type. "
                   "Results change.",
            .gain = "Amdahl's law, with those loops faster by their instructions for each product over a float32 "
-                   "kernel's, give or take a factor of 4."},
+                   "kernel's, give or take a factor of 4 and the samples' error."},
           check,
           WithGpu::if_starved,
           Blame::emulation};

@@ -45,11 +45,12 @@ bool has_tiny_calls(const Facts& facts, const Pool& pool) {
          (runs_on_caller && time.interpreter > most_interpreter_share * time.work());
 }
 
-// Without samples, a library that is loaded proves nothing. Generated kernels, or a program that exists only to run
-// models, show that there is parallel work.
+// Without samples, a library that is loaded proves nothing. Generated kernels, stacks that call them, or a program that
+// exists only to run models, show that there is parallel work.
 bool has_run_kernels(const Pool& pool) {
   const auto& process = *pool.process;
   if (pool.runtime->kind != Kind::framework || !process.inspection) return false;
+  if (pool.runtime->generates_code && pool.work >= least_parallel_share * process.run) return true;
   const bool generates_code = pool.runtime->generates_code || !pool.runtime->embeds.empty();
   return generates_code ? process.inspection->has_generated_code : !loads(process, &Runtime::is_interpreter);
 }

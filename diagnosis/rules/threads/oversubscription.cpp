@@ -27,7 +27,10 @@ Outcome check(const Facts& facts) {
   if (!rival_pools(facts).empty() || find_idle_spin(facts)) return DoesNotApply{};
   const Team* team = facts.largest_team();
   // Without samples it takes a team, and one that is plainly crowded: a few busy helpers make threads queue too.
-  const bool crowded = facts.queues_heavily() || facts.waiting_share() >= 0.3;
+  int members = 0;
+  for (const Team& each : facts.teams) members += each.has_barriers() ? each.threads : 0;
+  const bool crowded =
+      facts.queues_heavily() || facts.waiting_share() >= 0.3 || members >= 2 * facts.budget.mask.size();
   if (!facts.time.sampled && (team == nullptr || !crowded)) {
     if (const auto missing = lacks_runtimes(facts)) return *missing;
     return Missing{"its threads queue, but only samples can tell whether they wait for each other: " +

@@ -98,7 +98,7 @@ std::optional<Verdict> sleeps_at_barriers(const Facts& facts, const Team& sleepe
   const Pool& team = *sleepers.pool;
   // Beside a rival pool, sleeping is the cure.
   const auto is_rival = [&](const Pool& pool) {
-    return pool.process == team.process && pool.layer != team.layer && pool.is_team();
+    return pool.process == team.process && pool.layer != team.layer && pool.is_team() && pool.work > 0;
   };
   if (std::ranges::any_of(facts.pools, is_rival)) return std::nullopt;
   const ThreadWindow& leader = *std::ranges::max_element(team.process->threads, {}, &ThreadWindow::run);
