@@ -27,6 +27,7 @@ Action define_daemon(CLI::App& command);
 Action define_diagnose(CLI::App& command);
 Action define_explain(CLI::App& command);
 Action define_host(CLI::App& command);
+Action define_jobs(CLI::App& command);
 Action define_plan(CLI::App& command);
 Action define_run(CLI::App& command);
 Action define_scale(CLI::App& command);
@@ -35,6 +36,9 @@ Action define_tune(CLI::App& command);
 
 // For the commands that are added after it too. The manual page and the completion are made from this layout.
 void set_help_layout(CLI::App& app);
+
+// Limits an option to these words. The completion offers the choices that it finds between the bars.
+void allow_only(const std::vector<std::string>& choices, CLI::Option* option);
 
 // Options that several subcommands share.
 void add_format_option(CLI::App& command, std::string& format, const std::vector<std::string>& formats);

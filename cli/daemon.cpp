@@ -28,6 +28,7 @@ Settings combine(const CLI::App& command, const std::string& file, const Setting
   const auto given = [&](const char* name) { return command.count(name) > 0; };
   if (given("--listen")) settings.service.http.listen = flags.service.http.listen;
   if (given("--socket")) settings.socket = flags.socket;
+  if (given("--state-dir")) settings.service.history.state_dir = flags.service.history.state_dir;
   if (given("--interval")) settings.interval_seconds = flags.interval_seconds;
   if (given("--pushgateway")) settings.service.push.pushgateway = flags.service.push.pushgateway;
   if (given("--webhook")) settings.service.push.webhook = flags.service.push.webhook;
@@ -66,7 +67,11 @@ Action define_daemon(CLI::App& command) {
   command.add_option("--listen", http.listen, "Where to serve (default " + http.listen + ")")
       ->check(passes(parse_listen_address))
       ->type_name("HOST:PORT");
-  add_socket_option(command, options->flags.socket, "Where users ask for samples of their own jobs");
+  add_socket_option(command, options->flags.socket, "Where users ask for samples and for their history");
+  command
+      .add_option("--state-dir", options->flags.service.history.state_dir,
+                  "Keep a history of jobs in this folder, for `threadfit jobs`")
+      ->type_name("DIR");
   add_seconds_option(command, "--interval", options->flags.interval_seconds, "Time between sweeps");
   command.add_option("--pushgateway", push.pushgateway, "Push the metrics to this Pushgateway after each sweep")
       ->check(passes(check_url))

@@ -59,6 +59,7 @@ ExitStatus run(int argc, char** argv) {
   add("diagnose", "Watch running jobs for a moment, and report", define_diagnose);
   add("daemon", "Keep watching, and serve the findings to Prometheus", define_daemon);
   add("top", "Show live which jobs waste CPUs, and why", define_top);
+  add("jobs", "List and total the jobs that the daemon has seen", define_jobs);
   add("host", "Describe this machine, and which probes work on it", define_host);
   add("plan", "Give each worker CPUs and thread settings of its own", define_plan);
   add("run", "Start a command under the plan that `plan` prints", define_run);

@@ -31,7 +31,8 @@ struct HelpLayout : CLI::Formatter {
   }
 };
 
-// The completion offers the choices that it finds between the bars.
+}  // namespace
+
 void allow_only(const std::vector<std::string>& choices, CLI::Option* option) {
   const auto name = fmt::format("{}", fmt::join(choices, "|"));
   option->type_name(name)->check([choices](const std::string& text) {
@@ -39,8 +40,6 @@ void allow_only(const std::vector<std::string>& choices, CLI::Option* option) {
     return fmt::format("'{}' is not a choice; the choices are {}", text, listed(choices));
   });
 }
-
-}  // namespace
 
 void set_help_layout(CLI::App& app) {
   const auto layout = std::make_shared<HelpLayout>();

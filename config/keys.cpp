@@ -43,6 +43,13 @@ double seconds(const Node& node) {
   throw InputError(R"(give a time from 50ms to 24h, such as "500ms" or "5s")");
 }
 
+double age(const Node& node) {
+  constexpr double century = 100 * 365 * 24 * 3600.0;
+  const auto value = node.is_string() ? parse_seconds(trim(text(node))) : std::nullopt;
+  if (value && *value >= 3600 && *value <= century) return *value;
+  throw InputError(R"(give a time from 1h to 36500d, such as "90d")");
+}
+
 std::string pattern(const Node& node) {
   return Pattern(text(node)).text();
 }
@@ -103,8 +110,13 @@ Keys keys_of(Settings& settings, std::span<const std::string_view> rule_ids, con
   add("http.password_file", http.password, password);
   add("http.show_hidden_jobs", http.show_hidden_jobs, flag);
   add("metrics.max_workloads", max_workloads, whole(10000));
+  add("history.enabled", history.enabled, flag);
+  add("history.state_dir", history.state_dir, path);
+  add("history.max_age", history.max_age_seconds, age);
+  add("history.max_megabytes", history.max_megabytes, whole(1'000'000));
   add("push.pushgateway", push.pushgateway, url);
   add("push.webhook", push.webhook, url);
+  add("push.job_ends", push.job_ends, flag);
   add("push.textfile", push.textfile, path);
   add("push.instance", push.instance, instance);
   add("push.timeout", push.timeout_seconds, seconds);

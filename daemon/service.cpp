@@ -109,6 +109,8 @@ class Sampler {
       Settings settings = load();
       if (settings.service.run_as != settings_.service.run_as) throw InputError("a change of run_as needs a restart");
       if (settings.socket.path != settings_.socket.path) throw InputError("a change of socket needs a restart");
+      if (settings.service.history.folder() != settings_.service.history.folder())
+        throw InputError("a change of history.state_dir or history.enabled needs a restart");
       publisher_.ask(settings.service);
       monitor_.configure(settings);
       if (orders_) orders_->enable(settings.sampling);
@@ -138,7 +140,10 @@ void run_service(const std::function<Settings()>& load) {
   Settings settings = load();
   require_own_proc();
   const auto user = user_to_become(settings.service.run_as);
-  PublisherProcess publisher(user, ListeningSocket::open(settings.socket));
+  // The folder comes first: its lock waits for the last daemon's publisher, which may still have the socket.
+  std::optional<StateFolder> folder;
+  if (const auto path = settings.service.history.folder(); !path.empty()) folder.emplace(path, user);
+  PublisherProcess publisher(user, ListeningSocket::open(settings.socket), std::move(folder));
   const Notifier notifier;
   keep_sampling_privileges(user);
   // Each sweep frees a snapshot and makes another, whose pages would otherwise be faulted in afresh.

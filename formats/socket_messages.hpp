@@ -3,9 +3,11 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "model/fields.hpp"
+#include "model/job_record.hpp"
 #include "model/recorded/profile.hpp"
 
 // What passes through the daemon's Unix socket: one line of JSON that asks, and one that answers. The two ends may be
@@ -13,12 +15,20 @@
 //
 //   {"version": 1, "request": "samples", "pid": 977, "seconds": 1, "workloads": [[{"pid": 412, "tid": 413}]]}
 //   {"workloads": [{"profile": {...}, "times": [...]}]}   or   {"refused": "why"}
+//
+//   {"version": 1, "request": "jobs", "since": 1799000000, "limit": 50}
+//   {"jobs": [{"id": "gjn0a4k-412", ...}], "groups": [], "total": {...}}   or   {"refused": "why"}
 namespace threadfit {
 
 // As much as one burst of `diagnose` takes.
 constexpr std::size_t most_requested_threads = 384;
 constexpr double most_requested_seconds = 60;
 constexpr std::size_t most_request_bytes = 16384;
+
+// What one question about the history may cost the daemon.
+constexpr int most_listed_jobs = 10'000;
+constexpr std::size_t most_job_list_bytes = 8 << 20;
+constexpr double most_search_seconds = 5;
 
 struct RequestedThread {
   int pid = 0;
@@ -46,13 +56,22 @@ struct SampledWorkload {
 // For each workload of the request; or why the whole of it was refused.
 using SampleAnswer = Reading<std::vector<Reading<SampledWorkload>>>;
 
+using SocketRequest = std::variant<SampleRequest, JobQuery>;
+
 std::string write_request(const SampleRequest& request);
+std::string write_job_query(const JobQuery& query);
+
+// A refusal is the same for either request.
 std::string write_answer(const SampleAnswer& answer);
 
-// Missing if it is anything but a request within the limits above. The reason quotes none of it.
-Reading<SampleRequest> read_request(std::string_view line);
+// The last jobs or groups are left out if the line would be too long.
+std::string write_job_list(const JobList& list);
 
-// Throws InputError if it is no answer.
+// Missing if it is anything but a request within the limits above. The reason quotes none of it.
+Reading<SocketRequest> read_request(std::string_view line);
+
+// These throw InputError if it is no answer.
 SampleAnswer read_answer(std::string_view line);
+Reading<JobList> read_job_list(std::string_view line);
 
 }  // namespace threadfit

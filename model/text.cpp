@@ -113,7 +113,9 @@ std::optional<double> parse_seconds(std::string_view text) {
   double number = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number, std::chars_format::fixed);
   if (error != std::errc{} || !std::isfinite(number)) return std::nullopt;
-  for (const auto& [unit, seconds] : {std::pair{"", 1.0}, {"ms", 0.001}, {"s", 1.0}, {"m", 60.0}, {"h", 3600.0}}) {
+  constexpr double day = 24 * 3600;
+  for (const auto& [unit, seconds] :
+       {std::pair{"", 1.0}, {"ms", 0.001}, {"s", 1.0}, {"m", 60.0}, {"h", 3600.0}, {"d", day}, {"w", 7 * day}}) {
     if (trim({end, text.end()}) == unit) return number * seconds;
   }
   return std::nullopt;

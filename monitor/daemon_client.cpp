@@ -21,7 +21,8 @@ namespace {
 using TimedProfiles = std::vector<Reading<TimedProfile>>;
 
 constexpr std::string_view service_account = "threadfit";
-constexpr double naming_seconds = 10;  // that the daemon may take after the last sample
+constexpr double naming_seconds = 10;   // that the daemon may take after the last sample
+constexpr double history_seconds = 30;  // for our search, and those of others that are ahead of it
 constexpr std::size_t most_answer_bytes = 64 << 20;
 constexpr double renewal_seconds = 600;  // in a long observation, well before samples count as too old
 
@@ -113,6 +114,18 @@ Reading<Descriptor> connect_to_daemon(const std::string& path) {
   if (!peer || !is_trusted(peer->uid, path))
     return Missing{fmt::format("{} is not trusted, as it is served by neither root, the service nor you", path)};
   return daemon;
+}
+
+JobList ask_for_jobs(const Descriptor& daemon, const JobQuery& query) {
+  const auto line = write_job_query(query);
+  send(daemon.get(), line.data(), line.size(), MSG_NOSIGNAL);  // if this fails, a refusal may be waiting
+  try {
+    auto list = read_job_list(receive_line(daemon, seconds_since_boot() + history_seconds));
+    if (!list) throw InspectionError("the daemon refused: " + list.reason());
+    return std::move(*list);
+  } catch (const InputError& error) {
+    throw InspectionError(error.what());
+  }
 }
 
 TimedProfiles get_profiles(const SocketSettings& socket, const std::vector<ProfileRequest>& requests, double seconds,

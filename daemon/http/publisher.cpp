@@ -14,6 +14,7 @@
 #include "daemon/push/targets.hpp"
 #include "daemon/sandbox/messages.hpp"
 #include "exporters/html/html.hpp"
+#include "exporters/jobs/jobs.hpp"
 #include "exporters/json/events.hpp"
 #include "exporters/json/json.hpp"
 #include "exporters/metrics/metrics.hpp"
@@ -26,7 +27,7 @@ namespace {
 
 class Publisher {
  public:
-  explicit Publisher(const Channel& sampler) : sampler_(sampler) {}
+  Publisher(const Channel& sampler, History& history) : sampler_(sampler), history_(history) {}
 
   void run() {
     for (;;) {
@@ -42,6 +43,7 @@ class Publisher {
       if (serves && (ready == 0 || events[1].revents != 0)) server_->serve();
     }
     server_.reset();
+    history_.finish();
     targets_.finish();
   }
 
@@ -55,6 +57,7 @@ class Publisher {
 
   void handle(ServiceSettings settings) {
     try {
+      history_.check();
       Targets::check(settings.push);
       if (!server_ || settings.http != settings_.http) move_listener(settings.http);
     } catch (const InputError& error) {
@@ -62,6 +65,7 @@ class Publisher {
       return;
     }
     targets_.configure(settings.push);
+    history_.configure(settings.history);
     settings_ = std::move(settings);
     status_.reload_succeeded = true;
     update_job_hiding();
@@ -78,9 +82,18 @@ class Publisher {
     auto names = user_names_.of(sweep_.report);
     status_.user_names.insert(names.begin(), names.end());
     for (const auto& event : events_between(before.report, sweep_.report)) publish_event(event);
+    record_jobs();
     status_.user_names = std::move(names);
     // The operator chose where pushes go, so they hide nothing.
     if (targets_.wants_metrics()) targets_.post_metrics(hides_jobs_ ? metrics(false) : *page("/metrics").body);
+  }
+
+  void record_jobs() {
+    const bool posts_ends = settings_.push.job_ends && targets_.wants_events();
+    if (!history_.is_kept() && !posts_ends) return;
+    for (const JobRecord& job : history_.add(sweep_.report, status_.user_names)) {
+      if (posts_ends) targets_.post_event(render_end_event(job, targets_.instance(), std::time(nullptr)));
+    }
   }
 
   void update_job_hiding() {
@@ -157,6 +170,7 @@ class Publisher {
   }
 
   const Channel& sampler_;
+  History& history_;
   ServiceSettings settings_;
   Sweep sweep_;
   bool hides_jobs_ = false;  // from the pages
@@ -170,8 +184,8 @@ class Publisher {
 
 }  // namespace
 
-void run_publisher(const Channel& sampler) {
-  Publisher(sampler).run();
+void run_publisher(const Channel& sampler, History& history) {
+  Publisher(sampler, history).run();
 }
 
 }  // namespace threadfit

@@ -21,12 +21,14 @@ constexpr std::size_t max_answer_length = 16384;
 constexpr auto publisher_lost = "the publishing process has died or is stuck";
 
 [[noreturn]] void become_publisher(const Channel& sampler, const std::optional<SystemUser>& user,
-                                   const std::optional<ListeningSocket>& socket, const std::optional<Channel>& orders) {
+                                   const std::optional<ListeningSocket>& socket, const std::optional<Channel>& orders,
+                                   std::optional<StateFolder> folder) {
   try {
     prctl(PR_SET_NAME, "threadfit-http");
     drop_all_privileges(user);
-    if (socket) std::thread(serve_users, std::cref(*socket), std::cref(*orders)).detach();
-    run_publisher(sampler);
+    static History history(std::move(folder));  // static, since threads use it until the process exits
+    if (socket) std::thread(serve_users, std::cref(*socket), std::cref(*orders), std::ref(history)).detach();
+    run_publisher(sampler, history);
     if (socket) socket->remove_file();
     _exit(0);
   } catch (const std::exception& error) {
@@ -37,7 +39,8 @@ constexpr auto publisher_lost = "the publishing process has died or is stuck";
 
 }  // namespace
 
-PublisherProcess::PublisherProcess(const std::optional<SystemUser>& user, std::optional<ListeningSocket> socket) {
+PublisherProcess::PublisherProcess(const std::optional<SystemUser>& user, std::optional<ListeningSocket> socket,
+                                   std::optional<StateFolder> folder) {
   auto [ours, theirs] = Channel::make_pair();
   channel_ = std::move(ours);
   std::optional<Channel> their_orders;
@@ -47,9 +50,10 @@ PublisherProcess::PublisherProcess(const std::optional<SystemUser>& user, std::o
   if (pid_ == 0) {
     channel_.reset();
     orders_.reset();
-    become_publisher(theirs, user, socket, their_orders);
+    become_publisher(theirs, user, socket, their_orders, std::move(folder));
   }
   socket.reset();
+  folder.reset();
 }
 
 PublisherProcess::~PublisherProcess() {

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "daemon/history/state_folder.hpp"
 #include "daemon/sandbox/channel.hpp"
 #include "daemon/sandbox/messages.hpp"
 #include "daemon/sandbox/privileges.hpp"
@@ -13,8 +14,9 @@ namespace threadfit {
 class PublisherProcess {
  public:
   // Forks, so no other thread may be running. It does not exec, as the new user may not be allowed to read our file.
-  // The socket, if any, stays open only in the publisher.
-  PublisherProcess(const std::optional<SystemUser>& user, std::optional<ListeningSocket> socket);
+  // The socket and the folder, if any, stay open only in the publisher.
+  PublisherProcess(const std::optional<SystemUser>& user, std::optional<ListeningSocket> socket,
+                   std::optional<StateFolder> folder);
   PublisherProcess(const PublisherProcess&) = delete;
   PublisherProcess& operator=(const PublisherProcess&) = delete;
   ~PublisherProcess();  // waits for it to delete what it has pushed

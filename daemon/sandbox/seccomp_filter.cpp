@@ -1,5 +1,6 @@
 #include "daemon/sandbox/seccomp_filter.hpp"
 
+#include <fcntl.h>
 #include <linux/nsfs.h>
 #include <sched.h>
 #include <seccomp.h>
@@ -20,7 +21,7 @@ namespace {
 // clang-format off
 constexpr int allowed_calls[] = {
     // Files
-    SYS_read, SYS_pread64, SYS_readv, SYS_openat, SYS_close, SYS_lseek, SYS_getdents64, SYS_newfstatat, SYS_fstat,
+    SYS_read, SYS_pread64, SYS_readv, SYS_close, SYS_lseek, SYS_getdents64, SYS_newfstatat, SYS_fstat,
     SYS_statx, SYS_statfs, SYS_fstatfs, SYS_readlinkat, SYS_faccessat, SYS_faccessat2, SYS_fcntl, SYS_dup, SYS_dup3,
     SYS_getcwd, SYS_memfd_create,
     // The log, the publisher and the service manager, on descriptors that are open already
@@ -38,7 +39,7 @@ constexpr int allowed_calls[] = {
     SYS_getpid, SYS_getppid, SYS_gettid, SYS_getuid, SYS_geteuid, SYS_getgid, SYS_getegid, SYS_capget, SYS_prctl,
     SYS_prlimit64, SYS_getrandom,
 #ifdef SYS_open  // older spellings, which arm64 never had
-    SYS_open, SYS_stat, SYS_lstat, SYS_access, SYS_readlink, SYS_poll, SYS_dup2, SYS_time, SYS_getdents,
+    SYS_stat, SYS_lstat, SYS_access, SYS_readlink, SYS_poll, SYS_dup2, SYS_time, SYS_getdents,
 #endif
 };
 // clang-format on
@@ -66,6 +67,12 @@ void filter_system_calls() {
     const scmp_arg_cmp condition{argument, SCMP_CMP_MASKED_EQ, mask, value};
     check(seccomp_rule_add_array(filter.get(), SCMP_ACT_ALLOW, call, 1, &condition));
   };
+  // No file can be made, emptied or opened just to write. O_RDWR must pass, as that is how NVML opens its devices.
+  constexpr std::uint32_t writing = O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | (O_TMPFILE & ~O_DIRECTORY);
+  allow_if(SYS_openat, 2, writing, 0);
+#ifdef SYS_open
+  allow_if(SYS_open, 1, writing, 0);
+#endif
   constexpr std::uint32_t namespaces = CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWNET;
   allow_if(SYS_clone, 0, CLONE_THREAD | namespaces, CLONE_THREAD);
   allow_if(SYS_sendto, 5, ~0U, 0);         // with no address

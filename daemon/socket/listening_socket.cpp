@@ -46,7 +46,8 @@ std::optional<ListeningSocket> ListeningSocket::open(const SocketSettings& setti
     return listening;
   } catch (const InputError& error) {
     if (settings.is_chosen) throw;
-    log(Priority::warning, fmt::format("users cannot ask this daemon for samples ({}); see --socket", error.what()));
+    log(Priority::warning,
+        fmt::format("users cannot ask this daemon for samples or jobs ({}); see --socket", error.what()));
     return std::nullopt;
   }
 }

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <limits>
 #include <list>
+#include <set>
 
 #include "daemon/journal.hpp"
 #include "daemon/sandbox/orders.hpp"
@@ -23,7 +24,7 @@ constexpr int most_accepted_at_once = 32;
 constexpr double accept_rest_seconds = 0.005;
 
 struct Connection {
-  enum class Stage { asking, waiting, answering, done };
+  enum class Stage { asking, queued, waiting, answering, done };  // only a query is queued
 
   Descriptor socket;  // closed if the caller leaves while it waits
   ucred caller{};
@@ -33,8 +34,9 @@ struct Connection {
   std::string bytes;  // of the request so far, and later of the answer
   std::size_t bytes_sent = 0;
   std::size_t threads = 0;  // that its burst is counted as having
-  double cpu_seconds = 0;   // that its burst cost
+  double cpu_seconds = 0;   // that its burst or its search cost
   bool wants_to_stop = false;
+  std::optional<JobQuery> query;
 
   // A hang-up is reported without being asked for.
   short events() const { return stage == Stage::answering ? POLLOUT : wants_to_stop ? 0 : POLLIN; }
@@ -68,26 +70,33 @@ void send_answer(Connection& connection) {
 
 class Server {
  public:
-  Server(const ListeningSocket& socket, const Channel& sampler) : socket_(socket), sampler_(sampler) {}
+  Server(const ListeningSocket& socket, const Channel& sampler, History& history)
+      : socket_(socket), sampler_(sampler), history_(history) {}
 
   void run() {
     for (;;) {
       const auto events = wait();
-      auto event = events.begin() + 2;
+      auto event = events.begin() + 3;
       for (Connection& connection : connections_) attend(connection, (event++)->revents);
       if (events[0].revents != 0 && !take_result()) return;
+      if (events[2].revents != 0) {
+        for (auto& [ticket, cpu_seconds, line] : history_.take_answers()) deliver(ticket, cpu_seconds, std::move(line));
+      }
       drop_finished();
+      start_searches();
       if (events[1].revents != 0) accept_some();
     }
   }
 
  private:
-  // The sampler's events, the listening socket's, and then each connection's.
+  // The sampler's events, the listening socket's, the history's, and then each connection's.
   std::vector<pollfd> wait() const {
     const double now = seconds_since_boot();
     const bool accepts = now >= next_accept_;
     double deadline = accepts ? INFINITY : next_accept_;
-    std::vector<pollfd> events{{sampler_.descriptor(), POLLIN}, {accepts ? socket_.descriptor() : -1, POLLIN}};
+    std::vector<pollfd> events{{sampler_.descriptor(), POLLIN},
+                               {accepts ? socket_.descriptor() : -1, POLLIN},
+                               {history_.answers_descriptor(), POLLIN}};
     for (const Connection& connection : connections_) {
       events.push_back({connection.socket.get(), connection.events()});
       deadline = std::min(deadline, connection.deadline);
@@ -119,7 +128,8 @@ class Server {
     if (connection.stage == Stage::asking) return receive_request(connection);
     if (connection.stage == Stage::answering) return send_answer(connection);
     // Whatever comes after the request, its end included, means that the caller has seen enough.
-    if (!std::exchange(connection.wants_to_stop, true)) sampler_.send(bytes_of(StopOrder{connection.ticket}));
+    if (!std::exchange(connection.wants_to_stop, true) && !connection.query)
+      sampler_.send(bytes_of(StopOrder{connection.ticket}));
     if ((events & (POLLHUP | POLLERR)) != 0) connection.socket = Descriptor();
   }
 
@@ -134,11 +144,39 @@ class Server {
     const auto end = connection.bytes.find('\n');
     if (end == std::string::npos && connection.bytes.size() <= most_request_bytes) return;
     const auto request = read_request(std::string_view(connection.bytes).substr(0, end));
-    if (const auto refusal = request ? start(*request, connection) : request.missing())
+    const auto start_either = [&](const auto& asked) { return this->start(asked, connection); };
+    if (const auto refusal = request ? std::visit(start_either, *request) : request.missing())
       answer(connection, write_answer(*refusal));
   }
 
-  // Gives the reason if it does not.
+  // These two give the reason if they do not.
+  std::optional<Missing> start(JobQuery query, Connection& connection) const {
+    if (!history_.is_kept()) return Missing{"it keeps no history; start it with --state-dir DIR"};
+    if (connection.caller.uid != 0) {
+      const auto own = static_cast<int>(connection.caller.uid);
+      if (query.uid.value_or(own) != own) return Missing{"only root may see another user's jobs"};
+      query.uid = own;
+    }
+    connection.query = std::move(query);
+    connection.stage = Stage::queued;
+    connection.deadline = INFINITY;
+    return std::nullopt;
+  }
+
+  // A user has one search at a time, from its start until its answer has been read, and waits for the next.
+  void start_searches() {
+    std::set<uid_t> searching;
+    for (const Connection& connection : connections_) {
+      if (connection.query && connection.stage != Stage::queued) searching.insert(connection.caller.uid);
+    }
+    for (Connection& connection : connections_) {
+      if (searching.size() >= UserLimits::most_searches) return;
+      if (connection.stage != Stage::queued || !searching.insert(connection.caller.uid).second) continue;
+      connection.stage = Stage::waiting;
+      history_.ask(connection.ticket, *connection.query);
+    }
+  }
+
   std::optional<Missing> start(const SampleRequest& request, Connection& connection) {
     if (request.pid != connection.caller.pid || request.pid == 0)
       return Missing{"you are in another PID namespace than it is; run threadfit outside the container"};
@@ -158,18 +196,24 @@ class Server {
     const auto result =
         bytes ? from_bytes<OrderResult>(std::string_view(*bytes).substr(0, sizeof(OrderResult))) : std::nullopt;
     if (!result) return false;
-    const auto connection = std::ranges::find(connections_, result->ticket, &Connection::ticket);
-    if (connection == connections_.end()) return true;
-    connection->cpu_seconds = result->cpu_seconds;
-    answer(*connection, std::move(bytes->erase(0, sizeof(OrderResult))));
+    deliver(result->ticket, result->cpu_seconds, std::move(bytes->erase(0, sizeof(OrderResult))));
     return true;
+  }
+
+  void deliver(std::uint64_t ticket, double cpu_seconds, std::string line) {
+    const auto connection = std::ranges::find(connections_, ticket, &Connection::ticket);
+    if (connection == connections_.end()) return;
+    connection->cpu_seconds = cpu_seconds;
+    answer(*connection, std::move(line));
   }
 
   // A burst counts until its answer has been read, which bounds the memory that slow readers hold.
   void drop_finished() {
     const double now = seconds_since_boot();
     connections_.remove_if([&](const Connection& connection) {
-      if (connection.stage != Stage::done && now < connection.deadline) return false;
+      const bool is_abandoned = connection.stage == Stage::queued && !connection.socket;
+      if (connection.stage != Stage::done && now < connection.deadline && !is_abandoned) return false;
+      if (connection.query) limits_.charge(connection.caller.uid, connection.cpu_seconds);
       if (connection.threads > 0) limits_.end_burst(connection.caller.uid, connection.threads, connection.cpu_seconds);
       limits_.disconnect(connection.caller.uid);
       return true;
@@ -178,6 +222,7 @@ class Server {
 
   const ListeningSocket& socket_;
   const Channel& sampler_;
+  History& history_;
   UserLimits limits_;
   std::list<Connection> connections_;
   std::uint64_t tickets_ = 0;
@@ -186,9 +231,9 @@ class Server {
 
 }  // namespace
 
-void serve_users(const ListeningSocket& socket, const Channel& sampler) {
+void serve_users(const ListeningSocket& socket, const Channel& sampler, History& history) {
   try {
-    Server(socket, sampler).run();
+    Server(socket, sampler, history).run();
   } catch (const std::exception& error) {
     log(Priority::error, std::string("stopped answering users: ") + error.what());
   }

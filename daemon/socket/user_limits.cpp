@@ -49,7 +49,7 @@ std::optional<Missing> UserLimits::start_burst(uid_t user, std::size_t threads, 
 void UserLimits::end_burst(uid_t user, std::size_t threads, double cpu_seconds) {
   threads = std::max(threads, least_threads_counted);
   users_[user].threads -= threads;
-  users_[user].spent_seconds += cpu_seconds;
+  charge(user, cpu_seconds);
   total_.threads -= threads;
 }
 

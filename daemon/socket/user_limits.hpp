@@ -24,7 +24,10 @@ class UserLimits {
   static constexpr std::size_t least_threads_counted = 64;
   static constexpr std::size_t most_bursts = most_threads / least_threads_counted;
 
-  // Of the sampler's CPU time. Even a request that is refused counts as a little.
+  // Of the history, by as many users. Each holds an answer of up to 8 MiB.
+  static constexpr std::size_t most_searches = 4;
+
+  // Of the daemon's CPU time. Even a request that is refused counts as a little.
   static constexpr double cpus_each = 0.2;
   static constexpr double most_saved_seconds = 5;
   static constexpr double least_charge_seconds = 0.01;
@@ -35,6 +38,7 @@ class UserLimits {
 
   void disconnect(uid_t user);
   void end_burst(uid_t user, std::size_t threads, double cpu_seconds);
+  void charge(uid_t user, double cpu_seconds) { users_[user].spent_seconds += cpu_seconds; }
 
  private:
   struct Use {

@@ -38,21 +38,6 @@ std::string headline_of(const Report& report) {
   return fmt::format("{} of {} workloads could run faster", faulty, all.size());
 }
 
-Html findings_html(const std::vector<Finding>& findings) {
-  Html html;
-  for (const Finding& finding : findings) {
-    html += render_template("finding.mustache", {{"severity", std::string(to_string(finding.severity))},
-                                                 {"rule", finding.rule},
-                                                 {"gain", finding.speedup ? gain_in_words(*finding.speedup) : ""},
-                                                 {"message", finding.message},
-                                                 {"place", finding.hot_spot ? describe(*finding.hot_spot) : ""},
-                                                 {"details", finding.details},
-                                                 {"confidence", std::string(to_string(finding.confidence))},
-                                                 {"fix", finding.fix}});
-  }
-  return html;
-}
-
 Html not_checked_html(const std::vector<NotChecked>& not_checked) {
   if (not_checked.empty()) return {};
   std::vector<Fields> rules;
@@ -129,6 +114,21 @@ Html machine_html(const HostReport& host) {
 }
 
 }  // namespace
+
+Html findings_html(const std::vector<Finding>& findings) {
+  Html html;
+  for (const Finding& finding : findings) {
+    html += render_template("finding.mustache", {{"severity", std::string(to_string(finding.severity))},
+                                                 {"rule", finding.rule},
+                                                 {"gain", finding.speedup ? gain_in_words(*finding.speedup) : ""},
+                                                 {"message", finding.message},
+                                                 {"place", finding.hot_spot ? describe(*finding.hot_spot) : ""},
+                                                 {"details", finding.details},
+                                                 {"confidence", std::string(to_string(finding.confidence))},
+                                                 {"fix", finding.fix}});
+  }
+  return html;
+}
 
 Html report_html(const Report& report) {
   Html workloads;

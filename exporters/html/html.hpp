@@ -15,5 +15,6 @@ std::string render_html_without_jobs(const Report& report);
 
 // The report's sections, for use inside another page.
 Html report_html(const Report& report);
+Html findings_html(const std::vector<Finding>& findings);
 
 }  // namespace threadfit

@@ -13,7 +13,6 @@
 #include "model/text.hpp"
 
 namespace threadfit {
-namespace {
 
 void add_finding(Page& page, const Finding& finding) {
   const Ink ink = finding.severity == Severity::critical  ? Ink::red
@@ -26,6 +25,8 @@ void add_finding(Page& page, const Finding& finding) {
   const auto gain = finding.speedup ? fmt::format(" (expect {})", gain_in_words(*finding.speedup)) : "";
   page.line(4, Ink::green, fmt::format("fix ({}):", to_string(finding.confidence)), finding.fix + gain);
 }
+
+namespace {
 
 // Rules that share a reason share a line.
 void add_not_checked(Page& page, const std::vector<NotChecked>& all) {

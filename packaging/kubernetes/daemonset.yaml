@@ -54,7 +54,8 @@ items:
               # Build it from packaging/Containerfile, and name your own registry here.
               image: registry.example.org/threadfit:0.1.0
               # In a cgroup namespace of its own it could not find other pods' quotas, so it joins the node's.
-              command: [nsenter, --target=1, --cgroup, threadfit, daemon, --config, /etc/threadfit/threadfit.toml]
+              command: [nsenter, --target=1, --cgroup, threadfit, daemon, --state-dir, /var/lib/threadfit,
+                        --config, /etc/threadfit/threadfit.toml]
               ports:
                 - name: metrics
                   containerPort: 9867
@@ -75,8 +76,8 @@ items:
                 allowPrivilegeEscalation: true # Kubernetes implies it with SYS_ADMIN; the daemon gives it up itself
                 capabilities:
                   drop: [ALL]
-                  # SETUID and SETGID are used once, to stop being root.
-                  add: [SYS_PTRACE, DAC_READ_SEARCH, PERFMON, BPF, SYS_ADMIN, IPC_LOCK, SETUID, SETGID]
+                  # SETUID, SETGID and CHOWN are used once, to stop being root and hand over the history's folder.
+                  add: [SYS_PTRACE, DAC_READ_SEARCH, PERFMON, BPF, SYS_ADMIN, IPC_LOCK, SETUID, SETGID, CHOWN]
                 # The default profile forbids reading processes that are under another. This field needs Kubernetes 1.30.
                 appArmorProfile:
                   type: Unconfined
@@ -87,6 +88,10 @@ items:
                 - name: settings
                   mountPath: /etc/threadfit
                   readOnly: true
+                - name: history
+                  mountPath: /var/lib/threadfit
+                - name: socket
+                  mountPath: /run/threadfit
           volumes:
             - name: settings
               projected:
@@ -104,6 +109,14 @@ items:
               hostPath:
                 path: /sys/fs/cgroup
                 type: Directory
+            # On the node, so that it outlives the pod.
+            - name: history
+              hostPath:
+                path: /var/lib/threadfit
+                type: DirectoryOrCreate
+            # For `kubectl exec POD -- threadfit jobs`.
+            - name: socket
+              emptyDir: {}
   - apiVersion: apps/v1
     kind: DaemonSet
     metadata:

@@ -23,4 +23,12 @@ std::string read_user_name(int uid) {
   return found != nullptr ? printable(found->pw_name) : "";
 }
 
+std::optional<int> read_user_id(const std::string& name) {
+  passwd entry{};
+  passwd* found = nullptr;
+  std::array<char, 16384> storage;
+  if (!name.empty()) getpwnam_r(name.c_str(), &entry, storage.data(), storage.size(), &found);
+  return found != nullptr ? std::optional(static_cast<int>(found->pw_uid)) : std::nullopt;
+}
+
 }  // namespace threadfit

@@ -65,7 +65,7 @@ TEST(Usage, AWrongValueIsNamedWithItsCause) {
 }
 
 TEST(Usage, OptionsAreListedInPlainWordsAndFitATerminal) {
-  for (const auto* command : {"diagnose", "daemon", "top", "host", "plan", "run", "tune", "scale", "explain"}) {
+  for (const auto* command : {"diagnose", "daemon", "top", "jobs", "host", "plan", "run", "tune", "scale", "explain"}) {
     const auto help = run_threadfit({command, "--help"});
     EXPECT_EQ(help.status, 0);
     EXPECT_THAT(help.out, AllOf(HasSubstr("Options:"), Not(HasSubstr("TEXT")), Not(HasSubstr("Excludes"))));

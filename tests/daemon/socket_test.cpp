@@ -15,7 +15,7 @@ TEST(SocketMessages, ARequestIsReadBackUpToItsLimits) {
   largest.workloads.assign(most_requested_threads, {{4194304, 4194303}});
   const auto read = read_request(write_request(largest));
   ASSERT_TRUE(read) << read.reason();
-  EXPECT_EQ(read->workloads.back().at(0).tid, 4194303);
+  EXPECT_EQ(std::get<SampleRequest>(*read).workloads.back().at(0).tid, 4194303);
   largest.workloads.emplace_back();
   EXPECT_THAT(read_request(write_request(largest)).reason(), HasSubstr("384 threads"));
   EXPECT_THAT(read_request(write_request({1, 61, {{{1, 1}}}})).reason(), HasSubstr("at most 60 s"));
@@ -27,7 +27,7 @@ TEST(SocketMessages, AnythingElseIsRefusedWithoutBeingQuoted) {
                                   start + R"("seconds": "soon"})", start + R"("workloads": [[{"pid": 1e99}]]})"}) {
     EXPECT_EQ(read_request(line).reason(), "the request is malformed") << line;
   }
-  EXPECT_THAT(read_request(R"({"version": 1, "request": "jobs"})").reason(), HasSubstr("does not know"));
+  EXPECT_THAT(read_request(R"({"version": 1, "request": "stacks"})").reason(), HasSubstr("does not know"));
   EXPECT_THAT(read_request(R"({"version": 2, "request": "samples"})").reason(), HasSubstr("does not know"));
   EXPECT_TRUE(read_request(start + R"("workloads": [[{"pid": 1, "tid": 1}]], "of_a_later_release": 1})"));
 }

@@ -17,6 +17,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
                                                                               {"saved-plan", fuzz_saved_plan},
                                                                               {"python-memory", fuzz_python_memory},
                                                                               {"socket", fuzz_socket},
+                                                                              {"job-list", fuzz_job_list},
+                                                                              {"history-file", fuzz_history_file},
                                                                               {"tune-input", fuzz_tune_input}};
   const char* name = std::getenv("FUZZ_TARGET");
   try {

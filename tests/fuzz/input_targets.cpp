@@ -61,7 +61,9 @@ void fuzz_configuration(std::string_view text) {
 }
 
 void fuzz_socket(std::string_view line) {
-  if (const auto request = read_request(line)) {
+  const auto read = read_request(line);
+  if (const auto* query = read ? std::get_if<JobQuery>(&*read) : nullptr) fuzz_job_query(*query);
+  if (const auto* request = read ? std::get_if<SampleRequest>(&*read) : nullptr) {
     std::size_t threads = 0;
     for (const auto& workload : request->workloads) threads += workload.size();
     require(std::max(threads, request->workloads.size()) <= most_requested_threads);

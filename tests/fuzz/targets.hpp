@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "model/job_record.hpp"
 #include "model/text.hpp"
 
 // Each drives parsers and what uses their results. InputError is a right answer, which the caller catches.
@@ -29,6 +30,10 @@ void fuzz_tune_input(std::string_view text);
 
 // As a request to the daemon, and as its answer.
 void fuzz_socket(std::string_view line);
+void fuzz_job_query(const JobQuery& query);  // one that it has read
+
+void fuzz_job_list(std::string_view line);
+void fuzz_history_file(std::string_view bytes);
 
 inline void require(bool holds) {
   if (!holds) std::abort();

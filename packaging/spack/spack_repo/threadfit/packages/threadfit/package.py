@@ -37,6 +37,7 @@ class Threadfit(CMakePackage):  # type: ignore[misc]
     depends_on("nlohmann-json@3.11:")
     depends_on("papi@7:")
     depends_on("prometheus-cpp@1:")
+    depends_on("sqlite@3.40:")
     depends_on("tomlplusplus@3.3:")
     depends_on("zydis@4:")
 
