@@ -16,6 +16,7 @@
 #include "diagnosis/plan/planner.hpp"
 #include "diagnosis/rules/gpu_context.hpp"
 #include "diagnosis/rules/rule.hpp"
+#include "diagnosis/workloads/allotment.hpp"
 #include "diagnosis/workloads/identity.hpp"
 
 namespace threadfit {
@@ -144,15 +145,18 @@ HostReport diagnose_host(const Machine& machine, const RuleSettings& settings) {
           .not_checked = std::move(results.not_checked)};
 }
 
-Report diagnose(const Machine& machine, std::span<const Snapshot> snapshots, const RuleSettings& settings) {
+Report diagnose(const Machine& machine, std::span<const Snapshot> snapshots, const RuleSettings& settings,
+ const std::function<bool(TaskId)>& is_wanted) {
   const Window window = make_window(snapshots);
   Report report{.host = diagnose_host(machine, settings), .seconds = window.seconds};
   if (window.cpus) {
     for (const auto& [cpu, load] : *window.cpus) report.cpu_loads[cpu] = load.busy();
   }
   for (const auto& workload : window.workloads) {
+    if (is_wanted && !is_wanted(workload.id)) continue;
     report.workloads.push_back(diagnose_workload(gather_facts(machine, window, workload), settings));
   }
+  find_allotments(report.workloads, window, machine.topology.all());
   return report;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 
 #include "model/recorded/snapshot.hpp"
@@ -10,7 +11,9 @@ namespace threadfit {
 
 HostReport diagnose_host(const Machine& machine, const RuleSettings& settings = {});
 
-// The same snapshots always give the same report, live or replayed.
-Report diagnose(const Machine& machine, std::span<const Snapshot> snapshots, const RuleSettings& settings = {});
+// The same snapshots always give the same report, live or replayed. With `is_wanted`, the other workloads are only
+// neighbours.
+Report diagnose(const Machine& machine, std::span<const Snapshot> snapshots, const RuleSettings& settings = {},
+                const std::function<bool(TaskId)>& is_wanted = {});
 
 }  // namespace threadfit

@@ -41,6 +41,7 @@ void Tracker::apply(WorkloadState& state, WorkloadReport& workload) const {
   const bool renamed = std::exchange(state.name, workload.name) != workload.name;
   std::vector<Finding> holding;
   bool agrees = true;
+  bool shows_a_raised_fault = false;
   for (auto& [rule, rule_state] : state.rules) {
     const auto found = std::ranges::find(workload.findings, rule, &Finding::rule);
     const Finding* seen = found != workload.findings.end() ? &*found : nullptr;
@@ -49,6 +50,7 @@ void Tracker::apply(WorkloadState& state, WorkloadReport& workload) const {
     if (renamed && seen == nullptr) rule_state = {};
     const auto& raised = rule_state.raised;
     agrees = agrees && is_fault(level_of(seen)) == is_fault(level_of(raised));
+    shows_a_raised_fault |= is_fault(level_of(seen)) && is_fault(level_of(raised));
     if (!raised) continue;
     holding.push_back(*raised);
     std::erase(workload.ruled_out, rule);
@@ -56,6 +58,7 @@ void Tracker::apply(WorkloadState& state, WorkloadReport& workload) const {
   std::erase_if(state.rules, [](const auto& row) { return !row.second.raised && row.second.streak == 0; });
   sort_findings(holding);
   if (agrees) state.plan = workload.plan;
+  if (!shows_a_raised_fault) workload.usage.wasted_cpus = 0;
   workload.findings = std::move(holding);
   workload.plan = has_faults(workload.findings) ? state.plan : LaunchPlan{};
 }

@@ -14,8 +14,13 @@ class Tracker {
  public:
   void configure(Hysteresis hysteresis) { hysteresis_ = hysteresis; }
 
-  // Replaces each workload's findings with those that hold. A rule that was not checked keeps its state.
+  // Replaces each workload's findings with those that hold. A rule that was not checked keeps its state. CPUs count
+  // as wasted only under a fault that holds.
   void apply(Report& report);
+
+  // The same for workloads whose windows end at different times, which must then be forgotten one by one.
+  void apply(WorkloadReport& workload) { apply(workloads_[workload.id], workload); }
+  void forget(TaskId workload) { workloads_.erase(workload); }
 
   // Whether a finding is on its way to being raised or cleared.
   bool is_unsettled(TaskId workload) const;

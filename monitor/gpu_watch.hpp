@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <future>
 #include <set>
 #include <stop_token>
@@ -18,6 +19,12 @@ class GpuWatch {
   // Puts the latest readings into the snapshot, waiting at most this long for a burst.
   void attach(Snapshot& snapshot, double wait_seconds);
 
+  // Takes them out again if they are too old to describe a workload that is swept at this interval.
+  void expire(Snapshot& snapshot, double interval_seconds);
+
+  double age_at(double time) const { return std::max(0.0, time - read_at_); }
+  bool is_reading() const { return pending_.valid(); }
+
   // For continuous watching, where starting NVML for each burst would use up the probes' budget: keeps it started for
   // as long as the processes of the last burst use a GPU.
   void keep_nvml();
@@ -27,6 +34,8 @@ class GpuWatch {
  private:
   Background background_{10};
   std::future<Reading<GpuBurst>> pending_;
+  double pending_until_ = 0;  // in seconds since boot
+  double read_at_ = 0;
   std::set<int> gpu_users_;  // found by the last burst, until `keep_nvml` takes them
   Background nvml_holder_{10};
   std::future<void> nvml_held_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 
 namespace threadfit {
 
@@ -9,26 +10,39 @@ inline double default_probe_budget_cpus(int host_cpus) {
   return 0.0005 * std::max(2, host_cpus);
 }
 
+// How much it matters that a probe runs now.
+enum class Urgency {
+  routine,
+  overdue,    // the evidence is missing, old, or of another phase
+  unsettled,  // a verdict is changing
+  newcomer,   // a job's first verdict
+};
+
 // A token bucket that holds the background probes to an average share of one CPU. Unused CPU time is saved up to a
-// limit. Routine probes may spend only the upper half, so that new workloads and changing verdicts need not wait.
+// limit. The less urgent a probe is, the more it must leave, so that a new job need not wait behind a full node's others.
 class ProbeBudget {
  public:
   // `spent_seconds` is the probes' total so far.
   void update(double now, double spent_seconds, double cpus) {
-    const double earned = updated_at_ > 0 ? (now - updated_at_) * cpus : 0;
-    saved_seconds_ =
-        std::clamp(saved_seconds_ + earned - (spent_seconds - spent_seconds_), -most_saved_seconds, most_saved_seconds);
+    constexpr double least_saved_seconds = 0.6;  // a few bursts on large jobs
+    constexpr double saving_seconds = 60;
+    const bool is_first = updated_at_ == 0;
+    most_saved_seconds_ = std::max(least_saved_seconds, saving_seconds * cpus);
+    const double earned = is_first ? most_saved_seconds_ : (now - updated_at_) * cpus;
+    saved_seconds_ = std::clamp(saved_seconds_ + earned - (spent_seconds - spent_seconds_),
+                                -1.25 * most_saved_seconds_, most_saved_seconds_);
     updated_at_ = now;
     spent_seconds_ = spent_seconds;
   }
 
-  bool allows_urgent() const { return saved_seconds_ > 0; }
-  bool allows_routine() const { return saved_seconds_ > most_saved_seconds / 2; }
+  bool allows(Urgency urgency) const {
+    constexpr std::array share_to_leave{0.5, 0.25, 0.0, -1.0};
+    return saved_seconds_ > share_to_leave.at(static_cast<std::size_t>(urgency)) * most_saved_seconds_;
+  }
 
  private:
-  static constexpr double most_saved_seconds = 0.6;
-
-  double saved_seconds_ = most_saved_seconds;
+  double most_saved_seconds_ = 0;
+  double saved_seconds_ = 0;
   double spent_seconds_ = 0;
   double updated_at_ = 0;
 };

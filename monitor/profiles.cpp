@@ -110,6 +110,10 @@ void Profiles::attach(Snapshot& snapshot, double wait_seconds, const std::map<Ta
   latest_ = std::move(alive);
 }
 
+void Profiles::pass_over(TaskId workload) {
+  latest_.try_emplace(workload, Missing{"it has run too little for instruction samples to be taken"});
+}
+
 bool Profiles::is_sampling(TaskId workload) const {
   return std::ranges::any_of(bursts_,
                              [&](const Burst& burst) { return std::ranges::count(burst.workloads, workload) > 0; });

@@ -29,7 +29,11 @@ class Profiles {
   // A workload that has a timeline gets its samples joined to its Python lines.
   void attach(Snapshot& snapshot, double wait_seconds, const std::map<TaskId, LineTimeline>& timelines = {});
 
+  // Notes why a workload that has never been sampled is not going to be.
+  void pass_over(TaskId workload);
+
   bool is_sampling(TaskId workload) const;
+  bool is_sampling() const { return !bursts_.empty(); }
   double cpu_seconds() const { return background_.cpu_seconds(); }
 
  private:

@@ -13,6 +13,10 @@
 #define SYS_faccessat2 439  // the same on every architecture
 #endif
 
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434  // likewise
+#endif
+
 #ifndef CLONE_NEWCGROUP
 #define CLONE_NEWCGROUP 0x02000000
 #endif

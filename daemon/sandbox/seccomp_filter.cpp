@@ -28,7 +28,8 @@ constexpr int allowed_calls[] = {
     SYS_write, SYS_writev, SYS_recvfrom, SYS_shutdown, SYS_wait4,
     // Probes
     SYS_perf_event_open, SYS_bpf, SYS_process_vm_readv, SYS_sched_getaffinity, SYS_sched_setaffinity, SYS_getcpu,
-    SYS_get_mempolicy, SYS_sysinfo, SYS_uname, SYS_getrusage,
+    SYS_get_mempolicy, SYS_sysinfo, SYS_uname, SYS_getrusage, SYS_pidfd_open, SYS_epoll_create1, SYS_epoll_ctl,
+    SYS_epoll_pwait,
     // Memory
     SYS_brk, SYS_mmap, SYS_munmap, SYS_mremap, SYS_mprotect, SYS_madvise,
     // Threads, time and signals

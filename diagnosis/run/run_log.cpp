@@ -4,20 +4,10 @@
 #include <limits>
 
 #include "diagnosis/diagnose.hpp"
+#include "diagnosis/window/memory.hpp"
 
 namespace threadfit {
 namespace {
-
-// Libraries and shared memory are in every process, so they count once.
-std::uint64_t memory_of(const WorkloadSample& workload) {
-  std::uint64_t own = 0;
-  std::uint64_t shared = 0;
-  for (const auto& process : workload.processes) {
-    own += process.resident_bytes - std::min(process.shared_bytes, process.resident_bytes);
-    shared = std::max(shared, process.shared_bytes);
-  }
-  return own + shared;
-}
 
 void join_neighbours(std::vector<Stretch>& timeline) {
   std::vector<Stretch> joined;

@@ -7,6 +7,7 @@
 #include "diagnosis/workloads/cgroup_owner.hpp"
 #include "diagnosis/workloads/service_program.hpp"
 #include "probes/clock.hpp"
+#include "probes/processes/exit_watch.hpp"
 #include "probes/processes/processes.hpp"
 #include "probes/processes/procfs.hpp"
 #include "probes/processes/threads.hpp"
@@ -43,20 +44,64 @@ void Collector::inspect_with_ancestors(ProcessEntry& process) {
   inspections_.want(process);
 }
 
+// A process's CPU time passes to its parent when it ends, and on upwards when that does.
+void Collector::follow_family(ProcessEntry& process) {
+  if (process.reaped_ns > 0) follow_children(process);
+  if (std::exchange(last_followed_parent_, process.parent) == process.parent) return;
+  auto ancestor = table_.find(process.parent);
+  for (std::size_t i = 1; i < longest_lineage && ancestor != table_.end(); ++i) {
+    follow_children(ancestor->second);
+    ancestor = table_.find(ancestor->second.parent);
+  }
+}
+
+bool Collector::has_found_a_candidate() {
+  if (awaited_.empty()) return false;
+  inspections_.store_finished(table_, 0);
+  bool has_found = false;
+  std::erase_if(awaited_, [&](int pid) {
+    const ProcessEntry& process = table_.at(pid);
+    if (inspections_.is_pending(process.id)) return false;
+    has_found |= selector_.is_wanted(process);
+    return true;
+  });
+  return has_found;
+}
+
+std::map<TaskId, std::uint64_t> Collector::read_peaks() const {
+  std::map<TaskId, std::uint64_t> peaks;
+  for (const auto& group : groups_) {
+    for (const int pid : group.pids) {
+      if (table_.at(pid).reread) peaks[group.id] = std::max(peaks[group.id], read_peak_bytes(pid));
+    }
+  }
+  return peaks;
+}
+
+void Collector::describe_probes(std::vector<ProbeStatus>& probes) const {
+  std::erase_if(probes, [](const ProbeStatus& probe) { return probe.name == "bpf"; });
+  probes.push_back(bpf_status());
+}
+
 void Collector::discover(double wait_seconds, std::span<const KnownClock> known_clocks) {
   const double now = seconds_since_boot();
+  awaited_.clear();
   refresh_processes(table_, refreshed_at_ > 0 ? now - refreshed_at_ : 0, known_clocks);
   refreshed_at_ = now;
   for (auto& [pid, process] : table_) {
-    if (selector_.is_candidate(process)) inspect_with_ancestors(process);
+    if (!selector_.is_candidate(process)) continue;
+    inspect_with_ancestors(process);
+    if (inspections_.is_pending(process.id) && !selector_.is_wanted(process)) awaited_.push_back(pid);
   }
   inspections_.collect(table_, wait_seconds);
   groups_ = selector_.select(table_);
+  last_followed_parent_ = 0;
   for (const auto& group : groups_) {
     // A job that was asked for by PID was never a candidate, yet its ancestors say whether a service runs it.
     if (auto& root = table_.at(group.id.id); !root.inspection) inspect_with_ancestors(root);
     for (const int pid : group.pids) {
       auto& process = table_.at(pid);
+      follow_family(process);
       note_cgroup(process);
       if (process.busy || process.is_stuck || !process.inspection) inspections_.want(process);
     }

@@ -31,12 +31,25 @@ class Collector {
   // Without this, only processes that have never been inspected are.
   void allow_reinspection(bool allowed) { inspections_.allow_repeats(allowed); }
 
+  // Whether the last discovery left inspections under way that could each show a new workload, and whether one that
+  // has finished since does.
+  bool awaits_candidates() const { return !awaited_.empty(); }
+  bool has_found_a_candidate();
+
+  // The highest resident memory that any one process has had, for the workloads that may have raised theirs.
+  std::map<TaskId, std::uint64_t> read_peaks() const;
+
+  // Says, among a machine's probes, whether BPF works.
+  void describe_probes(std::vector<ProbeStatus>& probes) const;
+
+  const ProcessTable& table() const { return table_; }
   ProbeStatus bpf_status() const { return sweeper_.bpf_status(); }
   double inspection_cpu_seconds() const { return inspections_.cpu_seconds(); }
 
  private:
   void note_cgroup(ProcessEntry& process);
   void inspect_with_ancestors(ProcessEntry& process);
+  void follow_family(ProcessEntry& process);
   void mark_service_programs(Snapshot& snapshot);
   void add_neighbours(Snapshot& snapshot);
   void add_cgroups(Snapshot& snapshot);
@@ -46,6 +59,8 @@ class Collector {
   Sweeper sweeper_;
   ProcessTable table_;
   std::vector<ProcessGroup> groups_;
+  std::vector<int> awaited_;
+  int last_followed_parent_ = 0;  // siblings come in a row
   double refreshed_at_ = 0;
   bool has_wait_times_;
   CgroupMounts mounts_;

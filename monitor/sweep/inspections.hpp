@@ -26,12 +26,18 @@ class Inspections {
   // Stores those that have finished, waiting at most this long for the others. Call it once a sweep.
   void collect(ProcessTable& table, double wait_seconds);
 
+  // The same between sweeps.
+  void store_finished(ProcessTable& table, double wait_seconds);
+
+  bool is_pending(TaskId process) const { return pending_.contains(process); }
   double cpu_seconds() const { return background_.cpu_seconds(); }
 
  private:
   struct Seen {
     std::string comm;
     std::uint64_t virtual_bytes = 0;
+    std::uint64_t most_virtual_bytes = 0;  // at any inspection
+    std::uint64_t cpu_ns = 0;
     long sweep = 0;
     bool busy = false;
     bool is_stuck = false;

@@ -22,6 +22,9 @@ class Selector {
   // Whether an inspection could get this process selected.
   bool is_candidate(const ProcessEntry& process) const;
 
+  // Whether it has been selected, or would be now.
+  bool is_wanted(const ProcessEntry& process) const;
+
   // A workload stays selected, under one name, until it ends. A second train.py becomes train.py#2.
   std::vector<ProcessGroup> select(const ProcessTable& table);
 
@@ -36,7 +39,6 @@ class Selector {
   };
 
   bool qualifies(const ProcessEntry& process) const;
-  bool is_wanted(const ProcessEntry& process) const;
   void give_unique_names(std::vector<ProcessGroup>& groups);
 
   std::vector<int> given_pids_;  // until the first selection pins them to their start times

@@ -51,9 +51,9 @@ bool reread(ProcessEntry& entry, int pid, std::uint64_t cpu_ns, const Descriptor
   entry.minor_faults = stat->number(10);                              // minflt
   entry.major_faults = stat->number(12);                              // majflt
   entry.system_ns = stat->time_ns(15);                                // stime
-  entry.reaped_ns = stat->time_ns(16) + stat->time_ns(17);            // cutime, cstime
   entry.virtual_bytes = stat->number(23);                             // vsize
   entry.resident_bytes = stat->number(24) * sysconf(_SC_PAGESIZE);    // rss
+  entry.reaped_ns = stat->reaped_ns();
   entry.is_fork = !entry.kernel_thread && stat->is_fork();
   entry.cgroup_is_stale = true;
   return true;
@@ -65,7 +65,7 @@ bool refresh(ProcessEntry& entry, int pid, std::optional<std::uint64_t> cpu_ns, 
   const bool ran = *cpu_ns != entry.cpu_ns;
   entry.refreshes_unread += ran || entry.refreshes_unread > 0 ? 1 : 0;
   // A clock that went backwards is another process's.
-  const bool changed = *cpu_ns < entry.cpu_ns || *cpu_ns >= entry.reread_at_cpu_ns || entry.state != 'S';
+  const bool changed = *cpu_ns < entry.cpu_ns || *cpu_ns >= entry.reread_at_cpu_ns || entry.state != 'S' || entry.follows_children;
   const bool orphaned = entry.parent != 0 && !table.contains(entry.parent);
   const bool due = entry.id.id == 0 || (ran && changed) || orphaned || entry.refreshes_unread > max_refreshes_unread;
   if (due && !reread(entry, pid, *cpu_ns, proc)) return false;
@@ -101,6 +101,13 @@ void refresh_processes(ProcessTable& table, double seconds, std::span<const Know
   }
 }
 
+void follow_children(ProcessEntry& process) {
+  if (std::exchange(process.follows_children, true) || process.refreshes_unread == 0) return;
+  const auto text = read_file(process_path(process.id.id, "stat"));
+  const auto stat = text ? parse_stat(*text) : std::nullopt;
+  if (stat && stat->id == process.id) process.reaped_ns = stat->reaped_ns();
+}
+
 std::optional<std::uint64_t> read_disk_bytes(int pid) {
   const auto text = read_file(process_path(pid, "io"));
   if (!text) return std::nullopt;
@@ -114,6 +121,11 @@ std::uint64_t read_shared_bytes(int pid) {
   const auto text = read_file(process_path(pid, "statm"));
   const auto fields = text ? split(*text, " ") : std::vector<std::string_view>{};
   return fields.size() > 2 ? parse_number<std::uint64_t>(fields[2]).value_or(0) * sysconf(_SC_PAGESIZE) : 0;
+}
+
+std::uint64_t read_peak_bytes(int pid) {
+  const auto status = read_file(process_path(pid, "status"));
+  return status ? parse_keyed_number(*status, "VmHWM:").value_or(0) * 1024 : 0;
 }
 
 std::optional<int> process_of_task(int id) {

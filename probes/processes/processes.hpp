@@ -17,11 +17,17 @@ struct KnownClock {
 // without /proc, or with that of another PID namespace.
 void refresh_processes(ProcessTable& table, double seconds, std::span<const KnownClock> known = {});
 
+// From now on, keeps the process's `reaped_ns` exact.
+void follow_children(ProcessEntry& process);
+
 // Read from and written to disks. Only its owner and root may know.
 std::optional<std::uint64_t> read_disk_bytes(int pid);
 
 // Resident pages of files and shared memory; 0 if the process has exited.
 std::uint64_t read_shared_bytes(int pid);
+
+// The most memory that it has had resident; 0 if the process has exited.
+std::uint64_t read_peak_bytes(int pid);
 
 // The process that a thread belongs to; a process id stands for itself.
 std::optional<int> process_of_task(int id);

@@ -14,6 +14,10 @@ std::uint64_t TaskStat::time_ns(std::size_t field) const {
   return ticks_to_ns(number(field));
 }
 
+std::uint64_t TaskStat::reaped_ns() const {
+  return time_ns(16) + time_ns(17);  // cutime, cstime
+}
+
 bool TaskStat::is_fork() const {
   constexpr std::uint64_t forked_flag = 0x40;  // PF_FORKNOEXEC
   return (number(9) & forked_flag) != 0;

@@ -21,6 +21,7 @@ struct TaskStat {
 
   std::uint64_t number(std::size_t field) const;
   std::uint64_t time_ns(std::size_t field) const;  // of a field that counts clock ticks
+  std::uint64_t reaped_ns() const;                 // the CPU time of the children that it has waited for
   bool is_fork() const;                            // it has not called exec since it was forked
 };
 

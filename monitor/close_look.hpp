@@ -1,0 +1,36 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include "model/recorded/snapshot.hpp"
+
+namespace threadfit {
+
+// The snapshots that are taken while a few workloads are sampled. With them the daemon judges from the same evidence as
+// `diagnose`: counters and samples of the same moments, threads' states, and workers that live only briefly.
+class CloseLook {
+ public:
+  CloseLook(std::vector<TaskId> workloads, const Snapshot& first) : workloads_(std::move(workloads)) { add(first); }
+
+  bool covers(TaskId workload) const { return std::ranges::count(workloads_, workload) > 0; }
+  std::span<const TaskId> workloads() const { return workloads_; }
+  std::span<const Snapshot> snapshots() const { return snapshots_; }
+  double seconds() const { return snapshots_.back().time - snapshots_.front().time; }
+
+  // The other workloads are only neighbours here, so their threads are not kept.
+  void add(Snapshot snapshot) {
+    for (auto& workload : snapshot.workloads) {
+      if (covers(workload.id)) continue;
+      for (auto& process : workload.processes) process.threads = std::vector<ThreadSample>();
+    }
+    snapshots_.push_back(std::move(snapshot));
+  }
+
+ private:
+  std::vector<TaskId> workloads_;
+  std::vector<Snapshot> snapshots_;
+};
+
+}  // namespace threadfit

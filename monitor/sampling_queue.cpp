@@ -1,0 +1,115 @@
+#include "monitor/sampling_queue.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+#include "diagnosis/window/step.hpp"
+
+namespace threadfit {
+namespace {
+
+constexpr std::size_t most_in_a_burst = 16;
+constexpr double start_up_seconds = 10;        // in which a job still imports and loads
+constexpr int newcomer_bursts = 6;             // enough to raise a fault that shows only after start-up
+constexpr double hurried_gap_seconds = 1.1;    // so that the three windows of a clear fault span 3 s
+constexpr double overdue_after_routines = 6;   // a routine burst that has waited this many turns
+
+double demand_of(const Usage& usage) {
+  return usage.run_cpus + usage.wait_cpus.value_or(0);
+}
+
+// By a quarter, and by more than a helper thread's worth.
+bool differs(double before, double now) {
+  return std::abs(now - before) > std::max(0.3, 0.25 * std::max(before, now));
+}
+
+}  // namespace
+
+// Queueing counts, since a job on a crowded node gets little CPU time however much it wants.
+bool is_worth_sampling(const Usage& usage) {
+  constexpr double least_cpus = 0.05;
+  return usage.busy_threads > 0 && demand_of(usage) >= least_cpus;
+}
+
+void SamplingQueue::configure(const Settings& settings) {
+  // Sweeps are not quite regular.
+  routine_seconds_ = (settings.sweeps_between_profiles - 0.5) * settings.interval_seconds;
+  // An operator who asks for more windows than usual wants to hear only of faults that last.
+  hurries_ = settings.hysteresis.windows_to_raise <= Hysteresis{}.windows_to_raise;
+}
+
+void SamplingQueue::note(TaskId workload, const Usage& usage, const Seen& seen) {
+  Entry& entry = workloads_[workload];
+  entry.is_worth_sampling = is_worth_sampling(usage);
+  entry.seen = seen;
+  entry.shape = {usage.busy_threads, demand_of(usage)};
+  if (std::exchange(entry.is_being_sampled, false)) entry.sampled_shape = entry.shape;
+}
+
+std::optional<Urgency> SamplingQueue::urgency_of(TaskId id, const Entry& entry, double now) const {
+  if (!entry.is_worth_sampling) return std::nullopt;
+  if (!entry.sampled_at) return entry.is_passed_over ? Urgency::overdue : Urgency::newcomer;
+  if (entry.seen.is_unsettled) return entry.bursts < newcomer_bursts ? Urgency::newcomer : Urgency::unsettled;
+  const bool has_changed = differs(entry.sampled_shape.busy_threads, entry.shape.busy_threads) ||
+                           differs(entry.sampled_shape.demand_cpus, entry.shape.demand_cpus);
+  const bool was_starting = *entry.sampled_at < start_seconds(id) + start_up_seconds;
+  if (has_changed && was_starting && entry.bursts < newcomer_bursts) return Urgency::newcomer;
+  const double age = now - *entry.sampled_at;
+  const bool has_started = was_starting && age > start_up_seconds / 3;
+  if (has_changed || has_started || age > overdue_after_routines * routine_seconds_) return Urgency::overdue;
+  return age > routine_seconds_ ? std::optional(Urgency::routine) : std::nullopt;
+}
+
+double SamplingQueue::hurried_at(const Entry& entry) const {
+  if (!entry.sampled_at) return entry.is_passed_over ? INFINITY : entry.seen.time;
+  return hurries_ && entry.seen.is_unsettled && entry.seen.is_clear_fault ? *entry.sampled_at + hurried_gap_seconds : INFINITY;
+}
+
+std::vector<TaskId> SamplingQueue::take_due(double now, const ProbeBudget& budget, bool is_between_sweeps) {
+  // Of those that have never been sampled, the one that wants the most CPUs has the most to lose.
+  std::vector<std::tuple<Urgency, double, double, TaskId>> due;
+  for (const auto& [id, entry] : workloads_) {
+    const auto urgency = urgency_of(id, entry, now);
+    if (!urgency || !budget.allows(*urgency) || (is_between_sweeps && hurried_at(entry) > now)) continue;
+    // A fault on its way must not lose its turn to a crowd of newcomers.
+    const double waited = entry.seen.is_unsettled && entry.sampled_at ? INFINITY : now - entry.sampled_at.value_or(0);
+    due.emplace_back(*urgency, waited, entry.shape.demand_cpus, id);
+  }
+  std::ranges::sort(due, std::greater<>());
+  std::vector<TaskId> taken;
+  for (const auto& [urgency, waited, demand, id] : due) {
+    Entry& entry = workloads_.at(id);
+    entry.is_passed_over = taken.size() == most_in_a_burst;
+    if (entry.is_passed_over) continue;
+    entry.sampled_at = now;
+    entry.is_being_sampled = true;
+    ++entry.bursts;
+    taken.push_back(id);
+  }
+  return taken;
+}
+
+double SamplingQueue::next_due_at(const ProbeBudget& budget) const {
+  double next = INFINITY;
+  for (const auto& [id, entry] : workloads_) {
+    const auto urgency = urgency_of(id, entry, entry.seen.time);
+    if (urgency && budget.allows(*urgency)) next = std::min(next, hurried_at(entry));
+  }
+  return next;
+}
+
+bool SamplingQueue::is_starting(TaskId workload) const {
+  const auto found = workloads_.find(workload);
+  return found != workloads_.end() && found->second.bursts == 2;
+}
+
+bool SamplingQueue::will_settle(TaskId workload, const ProbeBudget& budget) const {
+  const auto found = workloads_.find(workload);
+  if (found == workloads_.end()) return false;
+  const Entry& entry = found->second;
+  const auto urgency = urgency_of(workload, entry, entry.seen.time);
+  return entry.seen.is_unsettled && !entry.is_passed_over && urgency && budget.allows(*urgency);
+}
+
+}  // namespace threadfit
