@@ -1,9 +1,10 @@
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <ctime>
 #include <fstream>
 
-#include <ctime>
 #include "cli/commands.hpp"
 #include "cli/io/interrupt.hpp"
 #include "cli/io/output_file.hpp"
@@ -21,6 +22,9 @@
 #include "probes/file.hpp"
 #include "probes/machine/machine.hpp"
 #include "tuning/launch/process/supervisor.hpp"
+#include "cli/io/node_meeting.hpp"
+#include "diagnosis/nodes/merge.hpp"
+#include "tuning/launch/ranks/node_ranks.hpp"
 
 namespace threadfit {
 namespace {
@@ -32,16 +36,19 @@ struct Options {
   std::string format;
   bool verbose = false;
   std::string record;
-  std::string replay;
+  std::vector<std::string> replay;
   std::vector<std::string> words;  // PIDs, or a command
   bool words_are_command = false;
 };
 
-Recording replay(const std::string& path) {
+// Older recordings do not name their node.
+Recording replay(const std::string& path, bool is_one_of_several) {
   std::ifstream file(path);
   if (!file) throw InputError(fmt::format("cannot read {}: {}", path, error_text(errno)));
   Replay read = read_recording(file, path);
-  if (read.cut_short) print_error("the recording was cut short; reporting up to the cut");
+  if (read.cut_short) print_error(path + ": the recording was cut short; reporting up to the cut");
+  if (read.recording.origin.host.empty() && is_one_of_several)
+    read.recording.origin.host = printable(std::filesystem::path(path).stem().string());
   return std::move(read.recording);
 }
 
@@ -105,20 +112,80 @@ ExitStatus status_of(const Report& report) {
   return unjudged ? ExitStatus::cannot_inspect : ExitStatus::ok;
 }
 
-ExitStatus run(const Options& options) {
-  const auto record = options.record.empty() ? std::nullopt : std::optional(OutputFile(options.record));
-  const Recording recording = options.replay.empty() ? observe_with_origin(options) : replay(options.replay);
-  // The recording comes first, since SIGPIPE ends us if the report's reader has left.
-  const bool saved =
-      !record || attempt([&] { record->write([&](std::ostream& out) { write_recording(out, recording); }); });
-  const Report report = diagnose(recording);
+Report report_on(std::vector<Report> nodes) {
+  return nodes.size() == 1 ? std::move(nodes.front()) : merge_reports(std::move(nodes));
+}
+
+// A command that failed gives its own status.
+ExitStatus show(const Report& report, const Options& options, bool was_saved = true) {
   const bool printed = attempt([&] { print(render(report, options)); });
   if (const auto& match = options.settings.selection.match; report.workloads.empty() && !match.empty()) {
     print_error(fmt::format("no process or workload has a name that matches '{}'", match));
   }
-  if (recording.command && recording.command->exit_status != 0)
-    return static_cast<ExitStatus>(recording.command->exit_status);
-  return saved && printed ? status_of(report) : ExitStatus::bad_input;
+  const int status = report.workloads.empty() ? 0 : report.workloads.front().exit_status.value_or(0);
+  if (status != 0) return static_cast<ExitStatus>(status);
+  return was_saved && printed ? status_of(report) : ExitStatus::bad_input;
+}
+
+ExitStatus replay_all(const Options& options) {
+  std::vector<Report> nodes;
+  for (const auto& path : options.replay) nodes.push_back(diagnose(replay(path, options.replay.size() > 1)));
+  return show(report_on(std::move(nodes)), options);
+}
+
+std::optional<OutputFile> file_for(const std::string& path) {
+  return path.empty() ? std::nullopt : std::optional(OutputFile(path));
+}
+
+bool save(const Recording& recording, const std::optional<OutputFile>& file) {
+  return !file || attempt([&] { file->write([&](std::ostream& out) { write_recording(out, recording); }); });
+}
+
+// job.jsonl becomes job.node17.jsonl.
+std::string path_for_node(std::filesystem::path path, const std::string& node) {
+  if (path.empty() || path.string().find(node) != std::string::npos) return path;
+  return path.replace_extension(node + path.extension().string());
+}
+
+// Findings leave the status 0 here, since a launcher takes any other for a failure and kills the ranks that still run.
+ExitStatus watch_ranks(Options options, const Rank& rank) {
+  const auto launch = launch_id(rank, options.words);
+  const auto node = node_name(rank);
+  auto others = gather_node_ranks(launch, node, rank.count);
+  // Only a report for people can share stdout with the command.
+  if (!others && options.format != "text") dup2(STDERR_FILENO, STDOUT_FILENO);
+  if (!others) become({options.words});
+  const auto record = file_for(rank.count < rank.count_in_job ? path_for_node(options.record, node) : options.record);
+  const NodeMeeting meeting(launch, node, rank.count, rank.count_in_job);
+  options.settings.selection.pids = std::move(*others);
+  options.settings.selection.pids_are_one_job = true;
+  Recording recording = observe_with_origin(options);
+  recording.origin.host = node;
+  save(recording, record);
+  const int status = recording.command->exit_status;
+  std::vector<Report> nodes;
+  for (const Recording& each : meeting.finish(std::move(recording))) nodes.push_back(diagnose(each));
+  if (!nodes.empty()) attempt([&] { show(report_on(std::move(nodes)), options); });
+  return static_cast<ExitStatus>(status);
+}
+
+// Variables that make no sense are no reason to refuse the command.
+std::optional<Rank> own_rank() {
+  try {
+    return read_rank();
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+ExitStatus watch(const Options& options) {
+  const auto rank = options.words_are_command && !options.words.empty() ? own_rank() : std::nullopt;
+  if (rank && rank->count_in_job > 1) return watch_ranks(options, *rank);
+  const auto record = file_for(options.record);
+  const Recording recording = observe_with_origin(options);
+  // The recording comes first, since SIGPIPE ends us if the report's reader has left.
+  const bool was_saved = save(recording, record);
+  return show(diagnose(recording), options, was_saved);
 }
 
 }  // namespace
@@ -134,21 +201,22 @@ Action define_diagnose(CLI::App& command) {
   add_watch_options(command, options->settings);
   add_socket_option(command, options->settings.socket, "Ask the daemon here for instruction samples");
   command.add_option("--record", options->record, "Also save what was seen to this file")->type_name("FILE");
-  command.add_option("--replay", options->replay, "Report from a saved file instead")
-      ->type_name("FILE")
+  command.add_option("--replay", options->replay, "Report from a saved file instead, or from one for each node of a job")
+      ->type_name("FILE...")
       ->check(CLI::ExistingFile.description(""))
       ->excludes("PID", "--match", "--record", "--duration", "--no-sampling", "--socket");
   command.footer(R"(Examples:
   threadfit diagnose                      Every busy ML job
   threadfit diagnose 4121                 One job, by its process id
   threadfit diagnose -- python train.py   A job from its start to its end
+  srun threadfit diagnose -- ./solver     One report for all its ranks and nodes
 
 The exit status is 1 if a finding is above a note, and 3 if nothing could be judged.
 A command that fails gives its own.)");
   return [options, &command] {
     options->words_are_command = std::ranges::count(command.remaining(), "--") > 0;
     options->duration_is_given = command.count("--duration") > 0;
-    return run(*options);
+    return options->replay.empty() ? watch(*options) : replay_all(*options);
   };
 }
 

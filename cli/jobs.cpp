@@ -13,6 +13,9 @@
 #include "model/text.hpp"
 #include "monitor/daemon_client.hpp"
 #include "probes/machine/names.hpp"
+#include "cli/io/output_file.hpp"
+#include "diagnosis/nodes/merge.hpp"
+#include "probes/processes/liveness.hpp"
 
 namespace threadfit {
 namespace {
@@ -29,6 +32,8 @@ struct Options {
   std::string sort;
   std::string format;
   std::string state_dir;
+  std::string record;
+  std::vector<std::string> replay;
   SocketSettings socket;
 };
 
@@ -79,7 +84,34 @@ JobList read_folder(const std::string& folder, const JobQuery& query) {
   }
 }
 
+JobList merge_lists(const std::vector<std::string>& paths) {
+  JobList all;
+  for (const auto& path : paths) {
+    const auto text = read_user_file(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)), path, 2 * most_job_list_bytes);
+    Reading<JobList> list;
+    try {
+      list = read_job_list(text);
+    } catch (const InputError&) {
+      list = Missing{};
+    }
+    if (!list) throw InputError(path + " is not a file from `threadfit jobs --record`");
+    all.total.add(list->total);
+    std::ranges::move(list->jobs, std::back_inserter(all.jobs));
+  }
+  compare_records(all);
+  return all;
+}
+
+// An epilog asks before the daemon's next sweep has seen the end.
+void record(JobList list, const std::string& path) {
+  for (JobRecord& job : list.jobs) job.is_running = job.is_running && process_is_alive(job.first_process());
+  const auto line = write_job_list(list);
+  if (path == "-") return print(line);
+  OutputFile(path).write([&](std::ostream& out) { out << line; });
+}
+
 JobList find_jobs(const Options& options, const JobQuery& query) {
+  if (!options.replay.empty()) return merge_lists(options.replay);
   if (!options.state_dir.empty()) return read_folder(options.state_dir, query);
   const auto daemon = connect_to_daemon(options.socket.path);
   if (daemon) return ask_for_jobs(*daemon, query);
@@ -133,6 +165,15 @@ Action define_jobs(CLI::App& command) {
   command.add_option("--state-dir", options->state_dir, "Read the history in this folder, without asking a daemon")
       ->type_name("DIR")
       ->excludes("--socket");
+  command.add_option("--record", options->record, "Save this node's part of the job to this file, or - for stdout")
+      ->type_name("FILE")
+      ->needs("ID")
+      ->excludes("--by", "--format");
+  command.add_option("--replay", options->replay, "Print one report from such files, one for each node")
+      ->type_name("FILE...")
+      ->check(CLI::ExistingFile.description(""))
+      ->excludes("ID", "--since", "--until", "--user", "--account", "--by", "--sort", "--limit", "--socket",
+                 "--state-dir", "--record");
   command.footer("The daemon keeps the history. It shows root every job, and other users their own.");
   return [&command, options] {
     JobQuery query = query_of(command, *options);
@@ -144,7 +185,9 @@ Action define_jobs(CLI::App& command) {
                                    query.id, sees_all ? "" : " of yours"));
     }
     query.user = options->user;  // for the heading
-    print(render(list, query, options->format));
+    if (!options->replay.empty() && !list.jobs.empty())
+      query = {.id = list.jobs.front().job.empty() ? list.jobs.front().id : list.jobs.front().job};
+    options->record.empty() ? print(render(list, query, options->format)) : record(list, options->record);
     return ExitStatus::ok;
   };
 }

@@ -13,7 +13,7 @@
 #include "daemon/sandbox/sample_orders.hpp"
 #include "daemon/sandbox/seccomp_filter.hpp"
 #include "model/errors.hpp"
-#include "monitor/monitor.hpp"
+#include "monitor/continuous_monitor.hpp"
 #include "probes/clock.hpp"
 #include "probes/gpu/nvml.hpp"
 #include "probes/machine/machine.hpp"
@@ -66,12 +66,13 @@ class Sampler {
     notifier_.notify("READY=1");
     double ping_due = notifier_.watchdog_seconds() ? 0 : INFINITY;
     for (;;) {
-      const int signal = wait_for_signal(signals, std::min(sweep_due_, ping_due));
+      const int signal = wait_for_signal(signals, std::min({sweep_due_, monitor_.next_step_between(), ping_due}));
       if (signal == SIGINT || signal == SIGTERM) break;
       if (signal == SIGHUP) reload(load);
       // Whoever supervises us restarts both: a confined process cannot start another.
       if (signal == SIGCHLD) publisher_.ask(Ping{});
       if (seconds_since_boot() >= sweep_due_) sweep();
+      if (seconds_since_boot() >= monitor_.next_step_between()) take_step(true);
       if (seconds_since_boot() < ping_due) continue;
       publisher_.ask(Ping{});  // so that the watchdog covers both processes
       notifier_.notify("WATCHDOG=1");
@@ -82,23 +83,28 @@ class Sampler {
 
  private:
   // Running out of descriptors is temporary. Meanwhile the last report is served, and /healthz says how old it is.
-  std::optional<Sweep> try_step(double started) {
+  void take_step(bool is_between_sweeps) {
+    const double started = seconds_since_boot();
+    std::optional<Sweep> result;
     try {
+      auto report = is_between_sweeps ? monitor_.step_between() : monitor_.step();
+      if (!report) return;
       // hidepid is read last, so that jobs seen after /proc was remounted are not published under its old setting.
-      Sweep result{started, settings_.interval_seconds, monitor_.step(), host_hides_processes(is_service_)};
-      if (std::exchange(failing_, false)) log(Priority::info, "sweeps work again");
-      return result;
+      result = {started, settings_.interval_seconds, std::move(*report), host_hides_processes(is_service_),
+                is_between_sweeps};
     } catch (const InspectionError& error) {
       if (sweep_due_ == -INFINITY) throw;  // it has never worked
       if (!std::exchange(failing_, true)) log(Priority::error, fmt::format("sweeps are failing: {}", error.what()));
-      return std::nullopt;
+      return;
     }
+    if (std::exchange(failing_, false)) log(Priority::info, "sweeps work again");
+    publisher_.tell(std::move(*result));
   }
 
   void sweep() {
     const double interval = settings_.interval_seconds;
     const double started = seconds_since_boot();
-    if (auto result = try_step(started)) publisher_.tell(std::move(*result));
+    take_step(false);
     // After a pause, carry on from now instead of catching up.
     const double from = started - sweep_due_ < interval ? sweep_due_ : started;
     sweep_due_ = std::max(from + interval, seconds_since_boot() + interval / 4);
@@ -127,7 +133,7 @@ class Sampler {
   const PublisherProcess& publisher_;
   const Notifier& notifier_;
   bool is_service_ = getppid() == 1;  // asked once, since process 1 also adopts orphans
-  Monitor monitor_;
+  ContinuousMonitor monitor_;
   std::optional<SampleOrders> orders_;
   double sweep_due_ = -INFINITY;
   bool failing_ = false;

@@ -18,6 +18,7 @@
 #include "diagnosis/rules/rule.hpp"
 #include "diagnosis/workloads/allotment.hpp"
 #include "diagnosis/workloads/identity.hpp"
+#include "diagnosis/facts/structure/ranks.hpp"
 
 namespace threadfit {
 namespace {
@@ -116,6 +117,7 @@ WorkloadReport diagnose_workload(const Facts& facts, const RuleSettings& setting
   if (facts.gpu && *facts.gpu) report.gpus = (*facts.gpu)->each;
   if (!disturbance) {
     report.time = shares_of_budget(facts);
+    report.ranks = find_rank_loads(facts);
     report.kinds = shares_by_kind(facts);
   }
   report.findings = results.findings();

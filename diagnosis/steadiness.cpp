@@ -105,6 +105,17 @@ bool is_steady(const Recording& recording) {
          verdicts == verdicts_of(diagnose(recording.machine, std::span(snapshots).subspan(middle), {}));
 }
 
+bool is_glaring(const Machine& machine, std::span<const Snapshot> snapshots, bool needs_proof) {
+  constexpr double least_gain = 2;
+  const auto workloads = diagnose(machine, snapshots, {}).workloads;
+  return !workloads.empty() && std::ranges::all_of(workloads, [&](const WorkloadReport& workload) {
+    if (workload.findings.empty() || workload.findings.front().severity != Severity::critical) return false;
+    const Finding& fault = workload.findings.front();
+    return !needs_proof || (!workload.is_close_call && fault.confidence == Confidence::sure && fault.speedup &&
+                            fault.speedup->low >= least_gain);
+  });
+}
+
 bool prolong(Recording& recording, Recording later) {
   auto& workloads = recording.snapshots.back().workloads;
   Snapshot& last = later.snapshots.back();

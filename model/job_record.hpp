@@ -43,13 +43,12 @@ struct JobFinding {
   std::string fix;
   std::optional<double> speedup_low;
   std::optional<double> speedup_high;
-  double seconds = 0;
+  double seconds = 0;  // 0 for one that compares nodes
 
   bool is_fault() const { return severity > Severity::note; }
 
-  std::optional<Speedup> speedup() const {
-    return speedup_low && speedup_high ? std::optional(Speedup{*speedup_low, *speedup_high}) : std::nullopt;
-  }
+  static JobFinding of(const Finding& finding);
+  Finding as_finding() const;
 
   THREADFIT_FIELDS(rule, severity, confidence, message, details, fix, speedup_low, speedup_high, seconds);
 };
@@ -59,13 +58,14 @@ struct JobDiagnosis {
   std::vector<JobFinding> findings;       // faults before notes, and of those the longest first
   std::vector<std::string> launch_lines;  // the plan that came with the first finding
   std::string not_checked;                // why some rule that could find a fault was not checked, if one was not
+  std::vector<RankLoad> ranks;            // their means over its life
 
   // Null if it had none.
   const JobFinding* main_fault() const {
     return !findings.empty() && findings[0].is_fault() ? findings.data() : nullptr;
   }
 
-  THREADFIT_FIELDS(runtimes, findings, launch_lines, not_checked);
+  THREADFIT_FIELDS(runtimes, findings, launch_lines, not_checked, ranks);
 };
 
 // Text that does not apply or is not known is empty. Times are Unix times.
@@ -110,6 +110,9 @@ inline std::string name_or_uid(const std::string& user, std::optional<int> uid) 
   return user.empty() && uid ? std::to_string(static_cast<unsigned>(*uid)) : user;
 }
 
+// A report tells namesakes apart as train.py and train.py#2. This is the name without that mark.
+std::string_view plain_name(std::string_view name);
+
 enum class JobGrouping { none, user, account };
 enum class JobOrder { end, wasted, idle, cpu };  // the latest or the largest first
 
@@ -134,6 +137,8 @@ struct JobTotal {
   double seconds = 0;
   JobUse use;
 
+  void add(const JobTotal& part);
+
   THREADFIT_FIELDS(name, jobs, seconds, use);
 };
 
@@ -142,8 +147,9 @@ struct JobList {
   std::vector<JobTotal> groups;
   JobTotal total;
   std::string warning;  // why it may be out of date
+  std::vector<NodeSummary> nodes;  // where several hosts' lists were merged
 
-  THREADFIT_FIELDS(jobs, groups, total, warning);
+  THREADFIT_FIELDS(jobs, groups, total, warning, nodes);
 };
 
 }  // namespace threadfit

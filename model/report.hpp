@@ -14,6 +14,7 @@
 #include "model/recorded/origin.hpp"
 #include "model/recorded/snapshot.hpp"
 #include "model/time_report.hpp"
+#include "model/nodes.hpp"
 
 namespace threadfit {
 
@@ -140,17 +141,6 @@ struct Identity {
                    array_job, array_task);
 };
 
-// How much of the time one rank has work. Ranks that exchange all wait for the busiest, on whichever node it is.
-struct RankLoad {
-  int pid = 0;
-  std::optional<int> number;     // among the ranks of all nodes
-  double busy_share = 0;         // it works, queues for a CPU with work to do, or waits for storage
-  double polling_share = 0;      // it runs only to wait for another rank
-  bool may_poll_unseen = false;  // it has a messaging library but no samples, so its polling looks like work
-
-  THREADFIT_FIELDS(pid, number, busy_share, polling_share, may_poll_unseen);
-};
-
 // A stretch of a command's run in which it did one kind of thing.
 struct Phase {
   double start = 0;  // seconds since the command started
@@ -227,8 +217,9 @@ struct Report {
   // Under continuous watching, the workloads that have gone since the last report. Each is as it was last reported,
   // but with its final lifetime.
   std::vector<WorkloadReport> ended;
+  std::vector<NodeSummary> nodes;  // of a job on several; the rest of the report is then about the first
 
-  THREADFIT_FIELDS(host, seconds, was_prolonged, cpu_loads, workloads, probe_cpu_seconds, origin, ended);
+  THREADFIT_FIELDS(host, seconds, was_prolonged, cpu_loads, workloads, probe_cpu_seconds, origin, ended, nodes);
 };
 
 // Whether anything is above a note.

@@ -15,6 +15,7 @@ constexpr int snapshots_wanted = 16;             // snapshots in one observation
 // Naming the sampled code takes a while for each process. Reads that hang give up by themselves, long before this.
 constexpr double profile_wait_seconds = 20;
 constexpr double gpu_wait_seconds = 3;
+constexpr double shortest_seconds = 0.2;  // two periods of a CPU quota
 
 std::vector<TaskId> ids_of(const Snapshot& snapshot) {
   std::vector<TaskId> ids;
@@ -32,7 +33,9 @@ Monitor::Monitor(Machine machine, const Settings& settings)
   profiles_.enable(settings.sampling);
 }
 
-Recording Monitor::observe(double seconds, const std::stop_token& stop) {
+Recording Monitor::observe(double seconds, const std::stop_token& stop, bool may_stop_early) {
+  std::stop_source enough;
+  const std::stop_callback pass_on(stop, [&] { enough.request_stop(); });
   collector_.discover(0);
   if (settings_.selection.pids.empty()) sleep_until(seconds_since_boot() + discovery_seconds);
   collector_.discover(inspection_wait_seconds);
@@ -45,7 +48,7 @@ Recording Monitor::observe(double seconds, const std::stop_token& stop) {
   double next = snapshots.front().time + std::min(first_step_seconds, seconds / snapshots_wanted);
   bool have_ended = snapshots.back().workloads.empty();
   stacks_.start(snapshots.front(), end);
-  while (!have_ended && snapshots.back().time < end && !stop.stop_requested()) {
+  while (!have_ended && snapshots.back().time < end && !enough.stop_requested()) {
     sleep_until(std::min(next, end), stop);
     auto snapshot = collector_.sweep(&snapshots.back());
     have_ended = snapshot.workloads.empty();
@@ -53,12 +56,17 @@ Recording Monitor::observe(double seconds, const std::stop_token& stop) {
     stacks_.follow(snapshot);
     const double now = seconds_since_boot();
     if (snapshots.size() == 1) {
-      profiles_.start(snapshots.front(), snapshot, ids_of(snapshot), end - now, stop, settings_.socket);
+      profiles_.start(snapshots.front(), snapshot, ids_of(snapshot), end - now, enough.get_token(), settings_.socket);
       gpus_.start(snapshot, end - now, stop);
     }
     // Where sweeps are slow there are fewer of them, so that we stay a small load on what we measure.
     next = snapshot.time + std::max(seconds / snapshots_wanted, 10 * (now - snapshot.time));
     snapshots.push_back(std::move(snapshot));
+    // The counters are asked once. A GPU's readings need the whole second.
+    const bool can_tell = snapshots.back().time - snapshots.front().time >= shortest_seconds;
+    if (can_tell && std::exchange(may_stop_early, false) && !gpus_.is_reading() &&
+        is_glaring(machine_, snapshots, false))
+      enough.request_stop();
   }
   const auto timelines = stacks_.finish(snapshots.back());
   // Once the workloads have ended, their code can no longer be read.
@@ -72,7 +80,13 @@ Recording Monitor::observe_until_steady(const std::stop_token& stop) {
   // A buffer holds about a second of samples at the full rate, so each observation is that long. They come in pairs,
   // which gives fewer chances to stop at a lucky moment.
   constexpr int most_observations = 5;
-  Recording recording = observe(1, stop);
+  Recording recording = observe(1, stop, true);
+  const auto& snapshots = recording.snapshots;
+  if (snapshots.back().time - snapshots.front().time < 1 && !snapshots.back().workloads.empty()) {
+    if (stop.stop_requested() || is_glaring(machine_, snapshots, true)) return recording;
+    if (!prolong(recording, observe(1 - shortest_seconds, stop))) return recording;
+    recording.was_prolonged = false;
+  }
   for (int done = 1; done < most_observations && !stop.stop_requested(); ++done) {
     if ((done % 2 == 1 && is_steady(recording)) || !prolong(recording, observe(1, stop))) break;
   }

@@ -18,12 +18,14 @@ class Monitor {
   Monitor(Machine machine, const Settings& settings);
 
   // Watches once, for that long or until stopped. `diagnose` turns the result into a Report.
-  Recording observe(double seconds, const std::stop_token& stop = {});
+  Recording observe(double seconds, const std::stop_token& stop = {}) { return observe(seconds, stop, false); }
 
-  // Watches for a second, and for up to four more while that leaves a verdict in doubt.
+  // Watches for a second, or less if a fault is glaring, and for up to four more while that leaves a verdict in doubt.
   Recording observe_until_steady(const std::stop_token& stop);
 
  private:
+  Recording observe(double seconds, const std::stop_token& stop, bool may_stop_early);
+
   Machine machine_;
   Settings settings_;
   Collector collector_;

@@ -5,6 +5,7 @@
 #include "daemon/http/user_names.hpp"
 #include "exporters/top/frame.hpp"
 #include "monitor/monitor.hpp"
+#include "diagnosis/tracker.hpp"
 
 namespace threadfit::top {
 

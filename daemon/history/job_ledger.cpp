@@ -24,14 +24,6 @@ std::string make_id(std::int64_t tick, int pid) {
   return std::string(letters.begin(), end) + '-' + std::to_string(pid);
 }
 
-// A report tells namesakes apart as train.py and train.py#2. A record has its id for that.
-std::string_view plain_name(std::string_view name) {
-  const auto mark = name.rfind('#');
-  return mark != 0 && mark != std::string_view::npos && parse_number<unsigned>(name.substr(mark + 1))
-             ? name.substr(0, mark)
-             : name;
-}
-
 void copy_identity(const WorkloadReport& workload, const std::map<int, std::string>& user_names, JobRecord& record) {
   const Identity& identity = workload.identity;
   record.name = plain_name(workload.name);
@@ -91,11 +83,7 @@ void copy_findings(const WorkloadReport& workload, JobDiagnosis& diagnosis) {
   for (const Finding& finding : workload.findings) {
     JobFinding& kept = finding_of(diagnosis.findings, finding.rule);
     if (finding.severity < kept.severity) continue;
-    kept = {finding.rule, finding.severity, finding.confidence, finding.message, finding.details, finding.fix};
-    if (finding.speedup) {
-      kept.speedup_low = finding.speedup->low;
-      kept.speedup_high = finding.speedup->high;
-    }
+    kept = JobFinding::of(finding);
   }
   const auto& seconds_by_rule = workload.lifetime->seconds_by_rule;
   for (JobFinding& kept : diagnosis.findings) {
@@ -173,6 +161,8 @@ JobLedger::Entry& JobLedger::update(const WorkloadReport& workload, const std::m
   if (entry.first_allocated_cpus == 0 && life.seconds > 0)
     entry.first_allocated_cpus = life.allocated_cpu_seconds.value_or(0) / life.seconds;
   copy_identity(workload, user_names, record);
+  const double new_seconds = life.watched_seconds - record.watched_seconds;
+  blend(record.diagnosis.ranks, workload.ranks, new_seconds / std::max(life.watched_seconds, 1e-9));
   copy_lifetime(life, record);
   copy_findings(workload, record.diagnosis);
   const JobFinding* fault = record.diagnosis.main_fault();

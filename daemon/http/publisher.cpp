@@ -75,12 +75,15 @@ class Publisher {
 
   void handle(Sweep sweep) {
     const Sweep before = std::exchange(sweep_, std::move(sweep));
-    totals_.add(sweep_.report, status_.sweeps++ > 0 ? sweep_.time - before.time : 0, settings_.max_workloads);
+    const double seconds = status_.sweeps > 0 ? sweep_.time - before.time : 0;
+    status_.sweeps += sweep_.is_between_sweeps ? 0 : 1;
     update_job_hiding();
     pages_.clear();
     // The owner of a job that has just ended is still needed, for its last events.
     auto names = user_names_.of(sweep_.report);
     status_.user_names.insert(names.begin(), names.end());
+    sweep_.report.origin = {targets_.instance(), std::time(nullptr), names};
+    totals_.add(sweep_.report, seconds, settings_.max_workloads);
     for (const auto& event : events_between(before.report, sweep_.report)) publish_event(event);
     record_jobs();
     status_.user_names = std::move(names);
@@ -117,7 +120,7 @@ class Publisher {
     const bool is_alert =
         event.finding->severity > Severity::note && event.finding->confidence != Confidence::worth_a_try;
     if (is_alert || event.kind == Event::Kind::changed) {
-      log(Priority::info, render_line(event));
+      log(Priority::info, render_line(event, status_));
     }
     if (targets_.wants_events())
       targets_.post_event(render_json(event, status_, targets_.instance(), std::time(nullptr)));

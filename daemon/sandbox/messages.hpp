@@ -16,8 +16,9 @@ struct Sweep {
   double interval_seconds = 0;
   Report report;
   bool host_hides_processes = false;
+  bool is_between_sweeps = false;  // it brings news that should not wait for the next one
 
-  THREADFIT_FIELDS(time, interval_seconds, report, host_hides_processes);
+  THREADFIT_FIELDS(time, interval_seconds, report, host_hides_processes, is_between_sweeps);
 };
 
 struct ReloadRefused {};

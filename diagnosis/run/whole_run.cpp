@@ -25,8 +25,12 @@ Phase phase_of(const Segment& segment, std::vector<Finding> findings) {
 
 // The processes are those of its fullest moment, and the libraries all that it loaded.
 void add_members(WorkloadReport& workload, std::span<const Part> parts) {
+  double seconds = 0;
+  workload.ranks.clear();
   for (const Part& part : parts) {
     const WorkloadReport& seen = part.observation->workload();
+    seconds += part.seconds;
+    blend(workload.ranks, seen.ranks, part.seconds / std::max(seconds, 1e-9));
     if (seen.pids.size() > workload.pids.size()) {
       workload.pids = seen.pids;
       workload.roles = seen.roles;

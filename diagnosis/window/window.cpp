@@ -185,6 +185,7 @@ Window make_window(std::span<const Snapshot> snapshots) {
   const auto& last = snapshots.back();
   const Step whole{.from_seconds = first.time, .to_seconds = last.time, .per_second = 1 / (last.time - first.time)};
   Window window{.seconds = last.time - first.time,
+                .ended_at = last.time,
                 .own_run = whole.cpus(first.own_cpu_ns, last.own_cpu_ns),
                 .has_wait_times = last.has_wait_times,
                 .default_affinity = last.default_affinity,

@@ -111,6 +111,7 @@ struct CpuLoad {
 
 struct Window {
   double seconds = 0;
+  double ended_at = 0;  // in seconds since boot
   double own_run = 0;
   bool has_wait_times = true;
   std::optional<Missing> disturbance;  // of the whole machine, so that no rate can be trusted

@@ -16,6 +16,7 @@
 #include "model/health.hpp"
 #include "model/settings/hidden_jobs.hpp"
 #include "model/text.hpp"
+#include "exporters/node_words.hpp"
 
 namespace threadfit {
 namespace {
@@ -74,6 +75,7 @@ std::string summary_of(const WorkloadReport& workload, const Origin& origin) {
                                  counted(std::ssize(workload.pids), "process"),
                                  counted(workload.threads, "thread"),
                                  listed(workload.runtimes)};
+  if (const auto age = workload.evidence_age.samples_seconds) parts.push_back("sampled " + duration_text(*age) + " ago");
   std::erase(parts, "");
   return fmt::format("{}", fmt::join(parts, " · "));
 }
@@ -130,6 +132,14 @@ Html findings_html(const std::vector<Finding>& findings) {
   return html;
 }
 
+Html nodes_html(const std::vector<NodeSummary>& nodes) {
+  if (nodes.empty()) return {};
+  std::vector<Fields> lines;
+  for (const NodeLine& line : node_lines(nodes))
+    lines.push_back({{"hosts", line.hosts}, {"figures", line.figures}, {"verdict", line.verdict}});
+  return render_template("nodes.mustache", {{"lines", std::move(lines)}});
+}
+
 Html report_html(const Report& report) {
   Html workloads;
   Html time;
@@ -147,6 +157,7 @@ Html report_html(const Report& report) {
                          {{"has_findings", host_has_faults || !report.workloads.empty()},
                           {"host_faults_html", host_has_faults ? findings_html(report.host.findings) : Html{}},
                           {"workloads_html", std::move(workloads)},
+                          {"nodes_html", nodes_html(report.nodes)},
                           {"time_html", std::move(time)},
                           {"cpu_map_html", cpu_map_html(report)},
                           {"activity_html", std::move(activity)},

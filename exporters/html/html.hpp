@@ -15,6 +15,7 @@ std::string render_html_without_jobs(const Report& report);
 
 // The report's sections, for use inside another page.
 Html report_html(const Report& report);
+Html nodes_html(const std::vector<NodeSummary>& nodes);
 Html findings_html(const std::vector<Finding>& findings);
 
 }  // namespace threadfit

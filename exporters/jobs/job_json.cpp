@@ -29,7 +29,7 @@ Json json_of(const JobFinding& finding) {
           {"message", finding.message},
           {"details", finding.details},
           {"fix", finding.fix},
-          {"speedup", threadfit::json_of(finding.speedup())}};
+          {"speedup", threadfit::json_of(finding.as_finding().speedup)}};
 }
 
 }  // namespace
@@ -87,6 +87,7 @@ std::string render_json(const JobList& list, const JobQuery& query) {
                   {"by", known(name_of(query.by))},
                   {query.by == JobGrouping::none ? "jobs" : "totals", std::move(rows)},
                   {"total", json_of(list.total, JobGrouping::none)},
+                  {"nodes", json_of(list.nodes)},
                   {"warning", known(list.warning)}});
 }
 

@@ -146,7 +146,7 @@ std::string describe(const JobQuery& query) {
   return text;
 }
 
-std::string describe(const JobTotal& total) {
+std::string describe(const JobTotal& total, std::string_view noun) {
   const JobUse& use = total.use;
   const std::string its = total.jobs == 1 ? "its allocation" : "their allocations";
   std::vector<std::string> parts{fmt::format("used {} of CPU time", known_duration(use.cpu_seconds))};
@@ -154,7 +154,7 @@ std::string describe(const JobTotal& total) {
     parts.push_back(fmt::format("wasted {} of it ({})", known_duration(use.wasted_cpu_seconds), wasted_share(use)));
   if (use.idle_cpu_seconds)
     parts.push_back(fmt::format("left {} of {} idle", known_duration(use.idle_cpu_seconds), its));
-  return counted(total.jobs, "job") + ' ' + listed(parts);
+  return counted(total.jobs, noun) + ' ' + listed(parts);
 }
 
 std::string describe_owner(const JobRecord& job) {
@@ -207,18 +207,16 @@ std::vector<JobFigure> figures_of(const JobRecord& job) {
 std::vector<Finding> findings_of(const JobRecord& job) {
   std::vector<Finding> findings;
   for (const JobFinding& kept : job.diagnosis.findings) {
-    auto details = kept.details;
+    auto& details = findings.emplace_back(kept.as_finding()).details;
+    if (kept.seconds <= 0) continue;
     details.insert(details.begin(), fmt::format("this held for {}, {} of its run", known_duration(kept.seconds),
                                                 percent(kept.seconds, job.seconds())));
-    findings.push_back({.rule = kept.rule,
-                        .severity = kept.severity,
-                        .message = kept.message,
-                        .details = std::move(details),
-                        .speedup = kept.speedup(),
-                        .fix = kept.fix,
-                        .confidence = kept.confidence});
   }
   return findings;
+}
+
+std::span<const JobRecord> reported_jobs(const JobList& list) {
+  return std::span(list.jobs).first(list.nodes.empty() ? list.jobs.size() : 1);
 }
 
 std::time_t calendar_time(double unix_time) {

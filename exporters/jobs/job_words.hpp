@@ -3,6 +3,7 @@
 #include <ctime>
 #include <string>
 #include <vector>
+#include <span>
 
 #include "model/job_record.hpp"
 
@@ -27,7 +28,7 @@ JobTable table_of(const JobList& list, const JobQuery& query);
 std::string describe(const JobQuery& query);
 
 // "3 jobs used 2.0 h of CPU time, wasted 1.4 h of it (73%), and left 17 min of their allocations idle".
-std::string describe(const JobTotal& total);
+std::string describe(const JobTotal& total, std::string_view noun = "job");
 
 // "user ada, on node17, Slurm job 4121.0, account physics, id gjn0a4k-412".
 std::string describe_owner(const JobRecord& job);
@@ -49,6 +50,9 @@ std::vector<Finding> findings_of(const JobRecord& job);
 inline bool is_report(const JobQuery& query) {
   return !query.id.empty() && query.by == JobGrouping::none;
 }
+
+// Those that get one: all, or of a job on several nodes only the leading node's.
+std::span<const JobRecord> reported_jobs(const JobList& list);
 
 // Within the years that can be printed.
 std::time_t calendar_time(double unix_time);

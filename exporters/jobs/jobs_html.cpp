@@ -53,9 +53,10 @@ std::string render_html(const JobList& list, const JobQuery& query) {
   if (list.total.jobs == 0) return render_page("No jobs", describe(query), {});
   if (!is_report(query)) return render_page(describe(query), describe(list.total), table_html(table_of(list, query)));
   Html reports;
-  for (const JobRecord& job : list.jobs) reports += job_html(job);
+  for (const JobRecord& job : reported_jobs(list)) reports += job_html(job);
+  reports += nodes_html(list.nodes);
   const auto headline = list.jobs.size() == 1 ? headline_of(list.jobs.front()) : "Job " + query.id;
-  return render_page(headline, describe(list.total), std::move(reports));
+  return render_page(headline, describe(list.total, list.total.jobs > 1 ? "part" : "job"), std::move(reports));
 }
 
 }  // namespace threadfit

@@ -40,6 +40,9 @@ Json describe(const WorkloadReport& workload, const ServiceStatus& status) {
   return {{"name", workload.name},
           {"user", known(user_of(identity, status))},
           {"unit", known(identity.unit)},
+          {"scheduler", known(identity.scheduler)},
+          {"job", known(identity.job)},
+          {"account", known(identity.account)},
           {"slurm_job", known(identity.slurm_job)},
           {"slurm_step", known(identity.slurm_step)},
           {"container_id", known(identity.container)},
@@ -68,9 +71,11 @@ std::vector<Event> events_between(const Report& before, const Report& after) {
   return events;
 }
 
-std::string render_line(const Event& event) {
+std::string render_line(const Event& event, const ServiceStatus& status) {
   const Finding& finding = *event.finding;
   auto subject = event.workload != nullptr ? "workload " + event.workload->name : "this host";
+  if (event.workload != nullptr && event.workload->identity.uid)
+    subject += " of " + user_of(event.workload->identity, status);
   if (event.workload != nullptr && !event.workload->launch.owner.empty()) {
     subject += fmt::format(" ({})", event.workload->launch.owner);
   }

@@ -22,7 +22,7 @@ struct Event {
 std::vector<Event> events_between(const Report& before, const Report& after);
 
 // One line for the log.
-std::string render_line(const Event& event);
+std::string render_line(const Event& event, const ServiceStatus& status);
 
 // The webhook's body.
 std::string render_json(const Event& event, const ServiceStatus& status, const std::string& instance, std::time_t time);

@@ -130,6 +130,9 @@ Json json_of(const WorkloadReport& workload) {
             {"lines", launch_lines(workload.plan, workload.launch)}}},
           {"ruled_out", workload.ruled_out},
           {"not_checked", json_list(workload.not_checked)},
+          {"evidence_age",
+           {{"samples_seconds", plain(workload.evidence_age.samples_seconds)},
+            {"gpu_seconds", plain(workload.evidence_age.gpu_seconds)}}},
           {"exit_status", plain(workload.exit_status)}};
 }
 
@@ -153,6 +156,8 @@ std::string render_json(const Report& report) {
   return printed({{"schema", 1},
                   {"seconds", plain(report.seconds)},
                   {"host", json_of(report.host)},
+                  {"node", known(report.origin.host)},
+                  {"nodes", json_of(report.nodes)},
                   {"workloads", json_list(report.workloads)}});
 }
 

@@ -45,6 +45,21 @@ Json json_of(const Finding& finding) {
           {"hot_spot", finding.hot_spot ? json_of(*finding.hot_spot) : Json()}};
 }
 
+Json json_of(const std::vector<NodeSummary>& nodes) {
+  Json list = Json::array();
+  for (const NodeSummary& node : nodes) {
+    list.push_back({{"host", node.host},
+                    {"is_slow", node.is_slow},
+                    {"ranks", node.ranks},
+                    {"run_cpus", plain(node.run_cpus)},
+                    {"waiting_share", node.pace ? plain(1 - *node.pace) : Json()},
+                    {"rule", known(node.rule)},
+                    {"message", known(node.message)},
+                    {"fix", known(node.fix)}});
+  }
+  return list;
+}
+
 Json json_of(const EnvironmentChanges& env) {
   Json changes = Json::object();
   for (const auto& [name, value] : env) changes[name] = plain(value);

@@ -28,6 +28,7 @@ Json plain(const std::optional<T>& value) {
 Json json_of(const std::optional<Speedup>& speedup);
 Json json_of(const HotSpot& spot);
 Json json_of(const Finding& finding);
+Json json_of(const std::vector<NodeSummary>& nodes);
 Json json_of(const EnvironmentChanges& env);
 Json json_of(const LaunchPlan& plan);
 Json json_of(const MemoryPolicy& memory);

@@ -44,9 +44,14 @@ void MetricTotals::add(const Report& report, double seconds, int max_workloads) 
   for (const auto* workload : ranked) {
     const bool fits = std::ssize(named) < max_workloads;
     if (fits) named.insert(named_.extract(workload->id));
-    accumulate(fits ? named[workload->id] : overflow_, workload->usage, std::max(0.0, seconds));
+    WorkloadTotals& totals = fits ? named[workload->id] : overflow_;
+    accumulate(totals, workload->usage, std::max(0.0, seconds));
+    if (!fits || !workload->lifetime) continue;
+    totals.run_seconds = workload->lifetime->cpu_seconds;
+    totals.wasted_seconds = workload->lifetime->wasted_cpu_seconds;
   }
   named_ = std::move(named);
+  owners_.add(report, std::max(0.0, seconds));
 }
 
 std::vector<WorkloadGroup> MetricTotals::groups(const Report& report) const {

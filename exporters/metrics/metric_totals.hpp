@@ -5,11 +5,12 @@
 #include <string>
 #include <vector>
 
+#include "exporters/metrics/owner_totals.hpp"
 #include "model/report.hpp"
 
 namespace threadfit {
 
-// The values of the `_total` metrics. They are a workload's rates summed over time, and not its threads' own counters,
+// The values of the `_total` metrics. They come from a workload's lifetime, or are its rates summed over time,
 // so they only grow, whatever threads come and go. A total that has never been known is absent.
 struct WorkloadTotals {
   std::optional<double> run_seconds;
@@ -37,9 +38,12 @@ class MetricTotals {
   // `report` must be the one that was added last. The groups point into it and into this object.
   std::vector<WorkloadGroup> groups(const Report& report) const;
 
+  const OwnerTotals& owners() const { return owners_; }
+
  private:
   std::map<TaskId, WorkloadTotals> named_;
   WorkloadTotals overflow_;
+  OwnerTotals owners_;
 };
 
 }  // namespace threadfit

@@ -8,6 +8,7 @@
 #include <functional>
 
 #include "model/settings/hidden_jobs.hpp"
+#include "model/job_record.hpp"
 
 namespace threadfit {
 namespace {
@@ -176,6 +177,8 @@ void add_details(Families& families, std::string_view label, const WorkloadRepor
                {{"workload", label}, {"placement", to_string(workload.placement)}}, 1);
   families.add("workload_local_memory_ratio", "The share of memory on the NUMA nodes where it runs.", own,
                usage.local_memory_share);
+  families.add("workload_samples_age_seconds", "How old its instruction samples are.", own,
+               workload.evidence_age.samples_seconds);
   families.add("workload_instructions_per_cycle", "From hardware counters.", own, usage.instructions_per_cycle);
 }
 
@@ -188,6 +191,8 @@ void add_identity(Families& families, const WorkloadGroup& group, const ServiceS
                {{"workload", group.label},
                 {"user", user_of(identity, status)},
                 {"unit", identity.unit},
+                {"job_id", identity.job},
+                {"account", identity.account},
                 {"slurm_job", identity.slurm_job},
                 {"slurm_step", identity.slurm_step},
                 {"container_id", identity.container},
@@ -195,6 +200,20 @@ void add_identity(Families& families, const WorkloadGroup& group, const ServiceS
                 {"pod_namespace", identity.pod_namespace},
                 {"runtimes", fmt::to_string(fmt::join(workload.runtimes, ","))}},
                1);
+}
+
+void add_owners(Families& families, const OwnerTotals& owners) {
+  for (const auto& [owner, totals] : owners.all()) {
+    const auto user = name_or_uid(totals.user, owner.uid);
+    const Labels own{{"user", user}, {"account", owner.account}};
+    const Lifetime& use = totals.use;
+    families.add("user_run_seconds_total", "CPU time of the user's jobs, ended ones included.", own, use.cpu_seconds);
+    families.add("user_wasted_seconds_total", "The part of that which was wasted.", own, use.wasted_cpu_seconds);
+    families.add("user_allocated_seconds_total", "CPU time set aside for them.", own, use.allocated_cpu_seconds);
+    families.add("user_idle_seconds_total", "The part of that which was not used.", own, use.idle_cpu_seconds);
+    families.add("user_gpu_seconds_total", "GPU time that they held.", own, use.gpu_seconds);
+    families.add("user_gpu_busy_seconds_total", "The part of that which was used.", own, use.gpu_busy_seconds);
+  }
 }
 
 }  // namespace
@@ -217,6 +236,7 @@ std::string render_metrics(const Report& report, const MetricTotals& metric_tota
     add_sums(families, group);
     if (!group.is_overflow) add_details(families, group.label, *group.members.front());
   }
+  add_owners(families, metric_totals.owners());
   return families.serialise();
 }
 

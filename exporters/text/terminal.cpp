@@ -11,6 +11,7 @@
 #include "exporters/time_words.hpp"
 #include "model/health.hpp"
 #include "model/text.hpp"
+#include "exporters/node_words.hpp"
 
 namespace threadfit {
 
@@ -24,6 +25,13 @@ void add_finding(Page& page, const Finding& finding) {
   if (finding.fix.empty()) return;
   const auto gain = finding.speedup ? fmt::format(" (expect {})", gain_in_words(*finding.speedup)) : "";
   page.line(4, Ink::green, fmt::format("fix ({}):", to_string(finding.confidence)), finding.fix + gain);
+}
+
+void add_nodes(Page& page, std::span<const NodeSummary> nodes) {
+  if (nodes.empty()) return;
+  page.line(0, Ink::bold, counted(std::ssize(nodes), "node") + ':');
+  for (const NodeLine& line : node_lines(nodes))
+    page.line(2, line.is_faulty ? Ink::yellow : Ink::dim, line.hosts + ':', line.figures + "; " + line.verdict);
 }
 
 namespace {
@@ -152,6 +160,11 @@ std::string render_text(const Report& report, TerminalStyle style, bool verbose)
     page.blank();
     page.line(0, "No running workload was found. Start the job first, or name it: threadfit diagnose PID");
     return page.text();
+  }
+  if (!report.nodes.empty()) {
+    add_nodes(page, report.nodes);
+    page.blank();
+    page.line(0, Ink::bold, "on " + report.origin.host + ':');
   }
   add_host_summary(page, report.host);
   if (report.was_prolonged)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <span>
 
 #include "exporters/text/page.hpp"
 #include "model/report.hpp"
@@ -11,6 +12,7 @@ namespace threadfit {
 std::string render_text(const Report& report, TerminalStyle style, bool verbose = false);
 void add_workload(Page& page, const WorkloadReport& workload, bool verbose);
 void add_finding(Page& page, const Finding& finding);
+void add_nodes(Page& page, std::span<const NodeSummary> nodes);
 
 std::string render_text(const HostReport& host, TerminalStyle style);
 

@@ -69,16 +69,6 @@ std::vector<JobRecord> list_jobs(const sqlite::Database& database, const JobQuer
   return records;
 }
 
-void add(JobTotal& total, const JobTotal& part) {
-  total.jobs += part.jobs;
-  total.seconds += part.seconds;
-  total.use.cpu_seconds += part.use.cpu_seconds;
-  for (const auto figure : {&JobUse::useful_cpu_seconds, &JobUse::wasted_cpu_seconds, &JobUse::allocated_cpu_seconds,
-                            &JobUse::idle_cpu_seconds, &JobUse::gpu_seconds, &JobUse::gpu_busy_seconds}) {
-    total.use.*figure = sum_of_known(total.use.*figure, part.use.*figure);
-  }
-}
-
 // Adds up rows by user or account. SQL's GROUP BY would sort them all first.
 class Groups {
  public:
@@ -117,7 +107,7 @@ class Groups {
       const auto uid = row.next<std::optional<int>>();
       JobTotal part{row.next<std::string>(), row.next<std::int64_t>(), row.next<double>(), read_use(row)};
       JobTotal& total = by_key_[{uid, uid ? "" : part.name}];
-      add(total, part);
+      total.add(part);
       if (!part.name.empty()) total.name = std::move(part.name);
     }
   }
@@ -159,7 +149,7 @@ void sort_groups(std::vector<JobTotal>& groups, JobOrder order) {
 JobList search(const sqlite::Database& database, const JobQuery& query) {
   JobList list;
   auto groups = totals_by_group(database, query);
-  for (const JobTotal& group : groups) add(list.total, group);
+  for (const JobTotal& group : groups) list.total.add(group);
   if (query.by == JobGrouping::none) {
     list.jobs = list_jobs(database, query);
   } else {

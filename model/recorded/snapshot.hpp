@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include <utility>
 
 #include "model/cpu_set.hpp"
 #include "model/fields.hpp"
@@ -69,6 +70,12 @@ struct ProcessSample {
     auto found = std::ranges::find(affinities, affinity);
     if (found == affinities.end()) found = affinities.insert(found, affinity);
     return static_cast<std::uint16_t>(found - affinities.begin());
+  }
+
+  void drop_unused_affinities() {
+    if (affinities.size() < 2) return;
+    const auto old = std::exchange(affinities, {});
+    for (auto& thread : threads) thread.affinity = intern(old[thread.affinity]);
   }
 
   THREADFIT_FIELDS(id, parent, comm, cgroup, cpu_ns, system_ns, reaped_ns, minor_faults, major_faults, resident_bytes,

@@ -61,8 +61,8 @@ void JobMeter::count(Process& process, const ProcessSample& sample, double now) 
 }
 
 void JobMeter::count_workload(const WorkloadSample& workload, double now, double last_search_at) {
-  const auto [row, is_new] = uses_.try_emplace(workload.id, JobUse{.began_at = start_seconds(workload.id)});
-  JobUse& use = row->second;
+  const auto [row, is_new] = uses_.try_emplace(workload.id, MeteredUse{.began_at = start_seconds(workload.id)});
+  MeteredUse& use = row->second;
   for (const auto& sample : workload.processes) {
     Process& process = processes_[sample.id.id];
     // What it did as part of another workload, or before an exec, stays with that one.
@@ -154,7 +154,7 @@ void JobMeter::count_last_stretch(const Branch& branch, const ProcessTable& tabl
   }
   const double added = is_credible ? std::max(0.0, rest) : branch.cpus * elapsed;
   if (Process* parent = parent_of(top)) parent->prepaid += added;
-  JobUse& use = uses_[*top.job];
+  MeteredUse& use = uses_[*top.job];
   use.cpu_seconds += added;
   use.until = std::max(use.until, top.seen_at + elapsed);
 }

@@ -12,7 +12,7 @@
 namespace threadfit {
 
 // Times are in seconds since boot.
-struct JobUse {
+struct MeteredUse {
   double began_at = 0;
   double watched_from = 0;  // the last time that we looked and did not find it, unless it began later
   double until = 0;         // the last sweep, or its end
@@ -34,7 +34,7 @@ class JobMeter {
   void note_peak(TaskId job, std::uint64_t bytes);
 
   // Of the workloads in the last sweep, and of those that it was the first to miss.
-  const std::map<TaskId, JobUse>& uses() const { return uses_; }
+  const std::map<TaskId, MeteredUse>& uses() const { return uses_; }
 
   // Of the workloads' processes whose parents are outside them, whose last seconds only their exits can show.
   const std::vector<Lineage>& lineages() const { return lineages_; }
@@ -86,7 +86,7 @@ class JobMeter {
   Process* parent_of(const Process& process);
 
   std::unordered_map<int, Process> processes_;  // by PID
-  std::map<TaskId, JobUse> uses_;
+  std::map<TaskId, MeteredUse> uses_;
   std::vector<TaskId> listed_;  // in the last sweep, sorted
   std::vector<Lineage> lineages_;
   double previous_sweep_at_ = 0;

@@ -91,7 +91,7 @@ void Lifetimes::share_allocation(std::span<const Sharer> sharers, double& charge
   }
 }
 
-Lifetimes::Job& Lifetimes::advance(const WorkloadReport& workload, const JobUse& use, double boot_unix_seconds) {
+Lifetimes::Job& Lifetimes::advance(const WorkloadReport& workload, const MeteredUse& use, double boot_unix_seconds) {
   Job& job = jobs_[workload.id];
   Lifetime& life = job.life;
   if (job.until == 0) {
@@ -117,7 +117,7 @@ Lifetimes::Job& Lifetimes::advance(const WorkloadReport& workload, const JobUse&
   return job;
 }
 
-void Lifetimes::fill(Report& report, const std::map<TaskId, JobUse>& uses, double boot_unix_seconds) {
+void Lifetimes::fill(Report& report, const std::map<TaskId, MeteredUse>& uses, double boot_unix_seconds) {
   std::map<std::string, std::vector<Sharer>> sharers;
   double now = 0;
   for (const auto* workloads : {&report.workloads, &report.ended}) {

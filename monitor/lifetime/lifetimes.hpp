@@ -18,7 +18,7 @@ class Lifetimes {
 
   // Sets the lifetime of each of the report's workloads, whose findings must be the raised ones, and forgets those that
   // have ended. `boot_unix_seconds` is the wall clock's time at boot.
-  void fill(Report& report, const std::map<TaskId, JobUse>& uses, double boot_unix_seconds);
+  void fill(Report& report, const std::map<TaskId, MeteredUse>& uses, double boot_unix_seconds);
 
  private:
   struct Judgement {
@@ -52,7 +52,7 @@ class Lifetimes {
 
   static void charge_findings(Job& job, const WorkloadReport& workload);
   static void share_allocation(std::span<const Sharer> sharers, double& charged_until);
-  Job& advance(const WorkloadReport& workload, const JobUse& use, double boot_unix_seconds);
+  Job& advance(const WorkloadReport& workload, const MeteredUse& use, double boot_unix_seconds);
 
   std::map<TaskId, Job> jobs_;
   std::map<std::string, double> charged_until_;  // by an allocation's holder

@@ -150,7 +150,7 @@ void Collector::add_cgroups(Snapshot& snapshot) {
 }
 
 Snapshot Collector::sweep(const Snapshot* previous) {
-  discover(0, sweeper_.read_ahead());
+  discover(0, sweeper_.read_ahead(previous));
   Snapshot snapshot{.time = refreshed_at_,
                     .own_cpu_ns = process_cpu_ns(getpid()).value_or(0),
                     .has_wait_times = has_wait_times_,

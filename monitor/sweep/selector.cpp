@@ -22,11 +22,13 @@ void Selector::configure(const Selection& selection) {
     if (!pid && id > 0 && process_cpu_ns(id)) {
       throw InspectionError(fmt::format("/proc hides process {} (hidepid); run as its owner or with sudo", id));
     }
+    if (!pid && selection.pids_are_one_job && id != selection.pids.front()) continue;  // a rank that has ended
     if (!pid) throw InputError(fmt::format("there is no process {}", id));
     pids.push_back(*pid);
   }
   if (match.text() != match_.text()) chosen_.clear();
   by_pid_ = !pids.empty();
+  pids_are_one_job_ = selection.pids_are_one_job;
   given_pids_ = std::move(pids);
   match_ = std::move(match);
   exclude_ = std::move(exclude);
@@ -63,7 +65,7 @@ std::vector<ProcessGroup> Selector::select(const ProcessTable& table) {
   }
   chosen_ = std::move(chosen);
   given_pids_.clear();
-  auto groups = by_pid_ ? groups_under(table, pids, own_pid_) : groups_around(table, pids, own_pid_);
+  auto groups = by_pid_ ? groups_under(table, pids, own_pid_, pids_are_one_job_) : groups_around(table, pids, own_pid_);
   std::erase_if(groups, [&](const ProcessGroup& group) {
     return exclude_.is_found_in(group.name) || exclude_.is_found_in(table.at(group.id.id).comm);
   });

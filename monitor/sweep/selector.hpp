@@ -43,6 +43,7 @@ class Selector {
 
   std::vector<int> given_pids_;  // until the first selection pins them to their start times
   int own_pid_ = getpid();
+  bool pids_are_one_job_ = false;
   bool by_pid_ = false;
   Pattern match_;
   Pattern exclude_;

@@ -26,16 +26,12 @@ class Earlier {
   std::vector<Row> rows_;
 };
 
-// Everything but the threads, unless its clock shows that none of them has run.
+// Everything but the threads.
 ProcessSample start_sample(const ProcessEntry& entry, const ProcessSample* before) {
   const bool unchanged = before != nullptr && !entry.reread;
   ProcessSample process = entry;
   process.shared_bytes = unchanged ? before->shared_bytes : read_shared_bytes(entry.id.id);
   process.disk_bytes = unchanged ? before->disk_bytes : read_disk_bytes(entry.id.id);
-  if (before != nullptr && before->cpu_ns == entry.cpu_ns) {
-    process.affinities = before->affinities;
-    process.threads = before->threads;
-  }
   return process;
 }
 
@@ -54,8 +50,26 @@ void Sweeper::use_bpf(bool wanted) {
   }
 }
 
-std::vector<KnownClock> Sweeper::read_ahead() {
-  read_by_bpf_ = iterator_ ? iterator_->read_threads(asked_pids_) : std::vector<ProcessSample>();
+bool Sweeper::update_by_bpf(const Snapshot& previous) {
+  read_by_bpf_.assign(asked_pids_.size(), {});
+  for (const auto& workload : previous.workloads) {
+    for (const auto& process : workload.processes) {
+      const auto asked = std::ranges::lower_bound(asked_pids_, process.id.id);
+      if (asked == asked_pids_.end() || *asked != process.id.id) return false;
+      ProcessSample& read = read_by_bpf_[asked - asked_pids_.begin()];
+      read.cpu_ns = process.cpu_ns;
+      read.affinities = process.affinities;
+      read.threads = process.threads;
+    }
+  }
+  return iterator_->update(read_by_bpf_);
+}
+
+std::vector<KnownClock> Sweeper::read_ahead(const Snapshot* previous) {
+  if (!iterator_ || previous == nullptr || !update_by_bpf(*previous)) {
+    read_by_bpf_.clear();
+    if (iterator_) read_by_bpf_ = iterator_->read_threads(asked_pids_);
+  }
   std::vector<KnownClock> clocks;
   for (std::size_t i = 0; i < read_by_bpf_.size(); ++i) {
     if (read_by_bpf_[i].cpu_ns > 0) clocks.push_back({asked_pids_[i], read_by_bpf_[i].cpu_ns});
@@ -63,20 +77,24 @@ std::vector<KnownClock> Sweeper::read_ahead() {
   return clocks;
 }
 
-void Sweeper::read_threads(std::span<const Unread> unread) {
-  if (iterator_ && read_by_bpf_.empty()) {
-    std::ranges::transform(unread, std::back_inserter(asked_pids_), &Unread::pid);
-    std::ranges::sort(asked_pids_);
-    read_by_bpf_ = iterator_->read_threads(asked_pids_);
-  }
-  for (const auto& [pid, process, before] : unread) {
-    const auto asked = std::ranges::lower_bound(asked_pids_, pid);
-    if (iterator_ && asked != asked_pids_.end() && *asked == pid) {
-      auto& read = read_by_bpf_[asked - asked_pids_.begin()];
-      process->affinities = std::move(read.affinities);
-      process->threads = std::move(read.threads);
-    }
-    if (process->threads.empty()) procfs_[process->id].read(*process, before);
+bool Sweeper::take_from_bpf(ProcessSample& process) {
+  const auto asked = std::ranges::lower_bound(asked_pids_, process.id.id);
+  if (read_by_bpf_.empty() || asked == asked_pids_.end() || *asked != process.id.id) return false;
+  ProcessSample& read = read_by_bpf_[asked - asked_pids_.begin()];
+  process.affinities = std::move(read.affinities);
+  process.threads = std::move(read.threads);
+  if (read.cpu_ns > 0) process.cpu_ns = read.cpu_ns;
+  return !process.threads.empty();
+}
+
+// A few newcomers cost less through /proc than another pass over every task of the host.
+void Sweeper::read_threads(std::span<const Unread> unread, const std::vector<int>& all_pids) {
+  const bool has_read_ahead = !read_by_bpf_.empty();
+  asked_pids_ = all_pids;
+  read_by_bpf_.clear();
+  if (iterator_ && !has_read_ahead) read_by_bpf_ = iterator_->read_threads(asked_pids_);
+  for (const auto& [process, before] : unread) {
+    if (!take_from_bpf(*process)) procfs_[process->id].read(*process, before);
   }
   read_by_bpf_.clear();
 }
@@ -96,15 +114,19 @@ std::vector<WorkloadSample> Sweeper::sweep(const ProcessTable& table, std::span<
       const auto& entry = table.at(pid);
       const auto* before = earlier.find(entry.id);
       auto& process = processes.emplace_back(start_sample(entry, before));
-      if (process.threads.empty()) unread.push_back({pid, &process, before});
       pids.push_back(pid);
+      if (take_from_bpf(process)) continue;
+      // Its clock shows whether any thread has run.
+      if (before != nullptr && before->cpu_ns == entry.cpu_ns) {
+        process.affinities = before->affinities;
+        process.threads = before->threads;
+      }
+      if (process.threads.empty()) unread.push_back({&process, before});
     }
   }
 
-  read_threads(unread);
-  // A pass over every task of the host is not worth making for workloads that sleep.
   std::ranges::sort(pids);
-  asked_pids_ = unread.empty() ? std::vector<int>() : std::move(pids);
+  read_threads(unread, pids);
 
   // A process that exits mid-read is routine.
   for (auto& workload : workloads)

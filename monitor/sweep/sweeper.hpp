@@ -23,19 +23,20 @@ class Sweeper {
 
   // A process's CPU clock costs the kernel a pass over its threads, which BPF is about to make anyway. So BPF reads the
   // last sweep's processes first, and this returns their clocks for the process table.
-  std::vector<KnownClock> read_ahead();
+  std::vector<KnownClock> read_ahead(const Snapshot* previous);
 
   std::vector<WorkloadSample> sweep(const ProcessTable& table, std::span<const ProcessGroup> groups,
                                     const Snapshot* previous);
 
  private:
   struct Unread {
-    int pid = 0;
     ProcessSample* process = nullptr;
     const ProcessSample* before = nullptr;
   };
 
-  void read_threads(std::span<const Unread> unread);
+  bool update_by_bpf(const Snapshot& previous);
+  bool take_from_bpf(ProcessSample& process);
+  void read_threads(std::span<const Unread> unread, const std::vector<int>& all_pids);
 
   CpuSet online_;
   Reading<TaskIterator> iterator_;

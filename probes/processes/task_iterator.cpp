@@ -45,10 +45,13 @@ class SampleBuilder {
     return std::move(processes_);
   }
 
-  void add(const TaskRecord& record, std::span<const std::uint64_t> mask) {
+  std::uint64_t exited_ns(std::size_t process) const { return tallies_[process].exited_ns; }
+
+  // Returns the index of its process and its own index there.
+  std::pair<std::size_t, std::size_t> add(const TaskRecord& record, std::span<const std::uint64_t> mask) {
     if (pids_[current_] != record.pid) {
       const auto found = std::ranges::lower_bound(pids_, record.pid);
-      if (found == pids_.end() || *found != record.pid) return;
+      if (found == pids_.end() || *found != record.pid) return {pids_.size(), 0};
       current_ = found - pids_.begin();
       mask_.clear();
     }
@@ -66,6 +69,7 @@ class SampleBuilder {
       affinity_ = process.intern(CpuSet::from_words(mask) & online_);
     }
     process.threads.push_back(to_sample(record, affinity_, tick_ns_));
+    return {current_, process.threads.size() - 1};
   }
 
  private:
@@ -85,6 +89,25 @@ class SampleBuilder {
   std::vector<std::uint64_t> mask_;
   std::uint16_t affinity_ = 0;
 };
+
+// Calls `take(record, mask)` for each record of one pass. False if the pass failed.
+bool run_pass(const bpf_link* link, std::uint32_t mask_words, auto take) {
+  const Descriptor stream(bpf_iter_create(bpf_link__fd(link)));
+  constexpr std::size_t record_words = sizeof(TaskRecord) / sizeof(std::uint64_t);
+  const std::size_t stride = record_words + mask_words;
+  std::array<std::uint64_t, 4096> buffer;
+  // The kernel writes whole records, so a read of whole records returns whole records.
+  const std::size_t room = buffer.size() / stride * stride * sizeof(std::uint64_t);
+  ssize_t length = 0;
+  while ((length = read(stream.get(), buffer.data(), room)) > 0 || (length < 0 && errno == EAGAIN)) {
+    for (std::size_t at = 0; std::cmp_less(at * sizeof(std::uint64_t), length); at += stride) {
+      TaskRecord record;
+      std::memcpy(&record, &buffer[at], sizeof(record));
+      take(record, std::span(buffer).subspan(at + record_words, mask_words));
+    }
+  }
+  return length == 0;
+}
 
 }  // namespace
 
@@ -111,8 +134,15 @@ Reading<TaskIterator> TaskIterator::load(const CpuSet& online) {
   const int status = bpf_object__load(object);
   malloc_trim(0);  // loading reads all of the kernel's types, and is done with them
   if (status != 0) return explain(-status);
-  iterator.link_.reset(bpf_program__attach_iter(bpf_object__next_program(object, nullptr), nullptr));
-  if (!iterator.link_) return explain(errno);
+  iterator.full_pass_.reset(bpf_program__attach_iter(bpf_object__find_program_by_name(object, "list_tasks"), nullptr));
+  if (!iterator.full_pass_) return explain(errno);
+  bpf_iter_link_info blocks{};
+  blocks.map.map_fd = bpf_object__find_map_fd_by_name(object, "blocks");
+  const bpf_iter_attach_opts over_blocks{.sz = sizeof(over_blocks), .link_info = &blocks, .link_info_len = sizeof(blocks)};
+  iterator.quick_pass_.reset(
+      bpf_program__attach_iter(bpf_object__find_program_by_name(object, "list_changes"), &over_blocks));
+  if (!iterator.quick_pass_) return explain(errno);
+  iterator.globals_map_ = bpf_object__find_map_fd_by_name(object, ".bss");
   iterator.wanted_map_ = bpf_object__find_map_fd_by_name(object, "wanted");
   return iterator;
 }
@@ -133,22 +163,54 @@ void TaskIterator::ask_for(const std::vector<int>& pids) {
 std::vector<ProcessSample> TaskIterator::read_threads(const std::vector<int>& pids) {
   if (pids.empty()) return {};
   ask_for(pids);
-  const Descriptor stream(bpf_iter_create(bpf_link__fd(link_.get())));
+  constexpr std::uint32_t zero = 0;
+  bpf_map_update_elem(globals_map_, &zero, &zero, BPF_ANY);
   SampleBuilder builder(pids, online_);
-  constexpr std::size_t record_words = sizeof(TaskRecord) / sizeof(std::uint64_t);
-  const std::size_t stride = record_words + mask_words_;
-  std::array<std::uint64_t, 4096> buffer;
-  // The kernel writes whole records, so a read of whole records returns whole records.
-  const std::size_t room = buffer.size() / stride * stride * sizeof(std::uint64_t);
-  ssize_t length = 0;
-  while ((length = read(stream.get(), buffer.data(), room)) > 0 || (length < 0 && errno == EAGAIN)) {
-    for (std::size_t at = 0; std::cmp_less(at * sizeof(std::uint64_t), length); at += stride) {
-      TaskRecord record;
-      std::memcpy(&record, &buffer[at], sizeof(record));
-      builder.add(record, std::span(buffer).subspan(at + record_words, mask_words_));
-    }
+  places_.clear();
+  const bool worked = run_pass(full_pass_.get(), mask_words_, [&](const TaskRecord& record, auto mask) {
+    const auto [process, thread] = builder.add(record, mask);
+    places_.push_back({static_cast<std::uint32_t>(process), static_cast<std::uint32_t>(thread)});
+  });
+  auto processes = worked ? builder.finish() : std::vector<ProcessSample>(pids.size());
+  clocks_.clear();
+  exited_ns_.clear();
+  for (std::size_t i = 0; i < processes.size(); ++i) {
+    clocks_.push_back(processes[i].cpu_ns);
+    exited_ns_.push_back(builder.exited_ns(i));
   }
-  return length == 0 ? builder.finish() : std::vector<ProcessSample>(pids.size());
+  if (places_.size() > std::size_t{slot_blocks} * slots_per_block || std::ranges::count(clocks_, 0) > 0) places_.clear();
+  return processes;
+}
+
+// Any thread that ends adds to its process's `exited_ns`. If that and the count are as they were, so are the threads.
+bool TaskIterator::update(std::vector<ProcessSample>& processes) {
+  bool holds = !places_.empty() && std::ranges::equal(processes, clocks_, {}, &ProcessSample::cpu_ns);
+  const std::uint64_t tick_ns = ticks_to_ns(1);
+  std::vector<std::uint64_t> last_mask;
+  CpuSet cpus;
+  const auto take = [&](const TaskRecord& record, auto mask) {
+    holds = holds && record.slot < places_.size() && places_[record.slot].process < processes.size();
+    if (!holds) return;
+    const Place place = places_[record.slot];
+    ProcessSample& process = processes[place.process];
+    holds = record.exited_ns == exited_ns_[place.process] && record.thread_count == std::ssize(process.threads) &&
+            record.state != 'Z' && place.thread < process.threads.size();
+    if (!holds) return;
+    if (!std::ranges::equal(mask, last_mask, [](auto a, auto b) { return a == b; })) {
+      last_mask.assign(mask.begin(), mask.end());
+      cpus = CpuSet::from_words(mask) & online_;
+    }
+    ThreadSample& thread = process.threads[place.thread];
+    ThreadSample now = to_sample(record, process.intern(cpus), tick_ns);
+    now.id.id = thread.id.id;
+    holds = now.id == thread.id && now.run_ns >= thread.run_ns;
+    clocks_[place.process] = process.cpu_ns += now.run_ns - thread.run_ns;
+    thread = now;
+  };
+  const bool worked = holds && run_pass(quick_pass_.get(), mask_words_, take);
+  if (!worked || !holds) places_.clear();
+  for (ProcessSample& process : processes) process.drop_unused_affinities();
+  return !places_.empty();
 }
 
 }  // namespace threadfit
@@ -163,6 +225,10 @@ Reading<TaskIterator> TaskIterator::load(const CpuSet& /*online*/) {
 
 std::vector<ProcessSample> TaskIterator::read_threads(const std::vector<int>& pids) {
   return std::vector<ProcessSample>(pids.size());
+}
+
+bool TaskIterator::update(std::vector<ProcessSample>& /*processes*/) {
+  return false;
 }
 
 void TaskIterator::Close::operator()(bpf_object* /*object*/) const {}

@@ -15,6 +15,7 @@ namespace {
 
 constexpr int sweeps_until_parked = 8;
 
+
 template <class Threads>
 auto* find_thread(Threads& threads, int tid) {
   const auto found =
@@ -31,13 +32,23 @@ std::uint64_t total_run_ns(const ProcessSample& process) {
 enum class Update { gone, unchanged, changed };
 
 // A sleeping thread's affinity can change unnoticed, but that matters only once it runs, and then it is read again.
-Update update(ThreadSample& thread, int tid, const Descriptor& tasks, ProcessSample& process) {
+Update update(ThreadSample& thread, int tid, const Descriptor& tasks, ProcessSample& process, double elapsed_ns) {
   std::array<char, 1024> buffer;
   const auto folder = std::to_string(tid);
   const auto schedstat = parse_schedstat(read_short_file(tasks, folder + "/schedstat", buffer)).value_or(Schedstat{});
   if (thread.state == 'S' && schedstat.run_ns > 0 && thread.run_ns == schedstat.run_ns &&
       thread.timeslices == schedstat.timeslices) {
     return Update::unchanged;
+  }
+  // One that only wakes for a moment now and then, as a timer does, plays no part in any verdict.
+  const bool has_only_stirred = thread.state == 'S' && thread.timeslices > 0 && schedstat.run_ns > thread.run_ns &&
+                                static_cast<double>(schedstat.run_ns - thread.run_ns) < 1e-4 * elapsed_ns &&
+                                static_cast<double>(schedstat.wait_ns - thread.wait_ns) < 1e-2 * elapsed_ns;
+  if (has_only_stirred) {
+    thread.run_ns = schedstat.run_ns;
+    thread.wait_ns = schedstat.wait_ns;
+    thread.timeslices = schedstat.timeslices;
+    return Update::changed;
   }
   const auto stat = parse_stat(read_short_file(tasks, folder + "/stat", buffer));
   const auto affinity = read_affinity(tid);
@@ -55,12 +66,6 @@ Update update(ThreadSample& thread, int tid, const Descriptor& tasks, ProcessSam
   return Update::changed;
 }
 
-void drop_unused_affinities(ProcessSample& process) {
-  if (process.affinities.size() < 2) return;
-  const auto old = std::exchange(process.affinities, {});
-  for (auto& thread : process.threads) thread.affinity = process.intern(old[thread.affinity]);
-}
-
 }  // namespace
 
 bool ProcfsThreads::read_recently_run(ProcessSample& process, const ProcessSample& previous) {
@@ -70,7 +75,7 @@ bool ProcfsThreads::read_recently_run(ProcessSample& process, const ProcessSampl
   for (int attempt = 0; attempt < 2; ++attempt) {
     for (auto& [tid, quiet_sweeps] : recently_run_) {
       auto* thread = find_thread(process.threads, tid);
-      const Update result = thread != nullptr ? update(*thread, tid, tasks, process) : Update::gone;
+      const Update result = thread != nullptr ? update(*thread, tid, tasks, process, elapsed_ns_) : Update::gone;
       if (result == Update::gone) return false;
       if (result == Update::changed) quiet_sweeps = 0;
     }
@@ -89,7 +94,7 @@ void ProcfsThreads::read_all(ProcessSample& process, const ProcessSample* previo
   for (const int tid : tids) {
     const auto* before = previous != nullptr ? find_thread(previous->threads, tid) : nullptr;
     ThreadSample thread = before != nullptr ? *before : ThreadSample{};
-    const Update result = update(thread, tid, tasks, process);
+    const Update result = update(thread, tid, tasks, process, elapsed_ns_);
     if (result != Update::gone) process.threads.push_back(thread);
     if (result == Update::changed && (previous != nullptr || thread.state != 'S')) recently_run_[tid] = 0;
   }
@@ -98,11 +103,14 @@ void ProcfsThreads::read_all(ProcessSample& process, const ProcessSample* previo
 }
 
 void ProcfsThreads::read(ProcessSample& process, const ProcessSample* previous) {
+  const double now = seconds_since_boot();
+  elapsed_ns_ = read_at_ > 0 ? (now - read_at_) * 1e9 : 0;
+  read_at_ = now;
   if (previous != nullptr) process.affinities = previous->affinities;
   // Where most threads run, the shortcut would only read them twice.
   const bool mostly_parked = previous != nullptr && recently_run_.size() * 2 <= previous->threads.size();
   if (!mostly_parked || !read_recently_run(process, *previous)) read_all(process, previous);
-  drop_unused_affinities(process);
+  process.drop_unused_affinities();
   for (auto thread = recently_run_.begin(); thread != recently_run_.end();) {
     thread = ++thread->second > sweeps_until_parked ? recently_run_.erase(thread) : std::next(thread);
   }

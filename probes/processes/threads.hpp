@@ -20,6 +20,8 @@ class ProcfsThreads {
 
   std::map<int, int> recently_run_;  // threads that ran lately, with the sweeps since
   std::uint64_t exited_ns_ = 0;      // a lower bound on the time of threads that have exited
+  double read_at_ = 0;
+  double elapsed_ns_ = 0;  // since the read before
 };
 
 // Empty if the thread has exited.

@@ -2,11 +2,15 @@
 
 #include <algorithm>
 #include <set>
+#include <cmath>
 
+#include "probes/clock.hpp"
 #include "probes/hang_guard.hpp"
 
 namespace threadfit {
 namespace {
+
+constexpr double shortest_period_seconds = 100e-6;  // a sample takes up to 10 µs
 
 // The first ones stand for those that come later, which are only counted.
 constexpr int most_followed_threads = 256;
@@ -24,9 +28,43 @@ auto from_memory_of(int pid, Read read) {
 
 }  // namespace
 
-Burst::Burst(const ProfileRequest& request, double period_seconds)
-    : period_seconds_(period_seconds), most_watched_(request.size() + most_followed_at_once) {
-  for (const ProfiledThread& thread : request) watch(thread);
+Burst::Burst(const ProfileRequest& request, double period_seconds, double duty)
+    : period_seconds_(std::max(period_seconds * duty, shortest_period_seconds)),
+      duty_(duty),
+      began_at_(seconds_since_boot()),
+      paused_(request),
+      most_watched_(request.size() + most_followed_at_once) {
+  resume();
+  pause();  // which leaves `sees_kernel` known
+}
+
+// A stretch that overran, as when we had to queue for a CPU, is taken off the next.
+double Burst::resume_at(double stretch_end) const {
+  return resumed_at_ ? INFINITY : stretch_end - (duty_ * (stretch_end - began_at_) - sampled_seconds_);
+}
+
+void Burst::resume() {
+  resumed_at_ = seconds_since_boot();
+  for (const ProfiledThread& thread : std::exchange(paused_, {})) watch(thread);
+}
+
+void Burst::pause() {
+  if (duty_ >= 1 || !resumed_at_) return;
+  for (const Watched& each : watched_) paused_.push_back(each.thread);
+  watched_.clear();
+  sampled_seconds_ += seconds_since_boot() - *std::exchange(resumed_at_, {});
+}
+
+double Burst::sampled_share() const {
+  if (duty_ >= 1) return 1;
+  const double now = seconds_since_boot();
+  return std::clamp((sampled_seconds_ + now - resumed_at_.value_or(now)) / (now - began_at_), duty_ / 2, 1.0);
+}
+
+// What is seen more than once is taken to go on between the stretches too.
+Births Burst::births() const {
+  const auto in_all = [share = sampled_share()](int seen) { return seen > 1 ? static_cast<int>(seen / share) : seen; };
+  return {in_all(births_.threads), in_all(births_.processes), in_all(births_.generated_code)};
 }
 
 bool Burst::watch(ProfiledThread thread) {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <vector>
+#include <optional>
 
 #include "model/recorded/profile.hpp"
 #include "probes/sampling/sample_buffer.hpp"
@@ -23,7 +24,15 @@ struct RawProcess {
 // One workload while it is being sampled. It takes in the threads and processes that the sampled ones start.
 class Burst {
  public:
-  Burst(const ProfileRequest& request, double period_seconds);
+  // It samples for the share `duty` of the time, and that much more often while it does.
+  Burst(const ProfileRequest& request, double period_seconds, double duty);
+
+  // When to `resume`, for a stretch of sampling that is to end at that time. Infinite while it samples.
+  double resume_at(double stretch_end) const;
+  void resume();
+
+  // Ends a stretch, unless it samples all the time. Even a disabled event costs each context switch, so they are closed.
+  void pause();
 
   // Empties the buffers, and starts sampling the newborn.
   void poll();
@@ -36,7 +45,7 @@ class Burst {
 
   // Whether the kernel's time is sampled too, or why nothing is.
   const Reading<bool>& sees_kernel() const { return sees_kernel_; }
-  const Births& births() const { return births_; }
+  Births births() const;
 
   // Stops sampling.
   std::map<int, RawProcess> finish();
@@ -49,10 +58,16 @@ class Burst {
     bool has_exited = false;
   };
 
+  double sampled_share() const;
   bool watch(ProfiledThread thread);
   void follow(ProfiledThread child, int parent_pid);
 
   double period_seconds_;
+  double duty_;
+  double began_at_;
+  std::optional<double> resumed_at_;
+  double sampled_seconds_ = 0;  // before that
+  ProfileRequest paused_;
   std::size_t most_watched_;
   Reading<bool> sees_kernel_ = Missing{"it has no threads"};
   std::vector<Watched> watched_;

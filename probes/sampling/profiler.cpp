@@ -6,6 +6,7 @@
 #include "probes/clock.hpp"
 #include "probes/hang_guard.hpp"
 #include "probes/sampling/counters.hpp"
+#include "probes/sampling/duty.hpp"
 
 namespace threadfit {
 namespace {
@@ -18,9 +19,13 @@ constexpr int stacks_per_burst = 16;
 constexpr std::size_t max_counted_per_workload = 8;
 constexpr std::size_t max_counted_per_burst = 128;
 
-std::vector<Reading<CounterSet>> attach_counters(const std::vector<ProfileRequest>& requests) {
+std::vector<Reading<CounterSet>> attach_counters(const std::vector<ProfileRequest>& requests, std::span<const double> duties) {
   std::vector<Reading<CounterSet>> counters;
   for (const auto& request : requests) {
+    if (duties[counters.size()] < 1) {
+      counters.emplace_back(Missing{"it switches between threads so often that counting would slow it"});
+      continue;
+    }
     const auto share = std::clamp<std::size_t>(max_counted_per_burst / requests.size(), 1, max_counted_per_workload);
     std::vector<int> tids;
     for (std::size_t i = 0; i < std::min(share, request.size()); ++i) tids.push_back(request[i].tid);
@@ -30,17 +35,23 @@ std::vector<Reading<CounterSet>> attach_counters(const std::vector<ProfileReques
   return counters;
 }
 
-// Polls seldom until a workload starts a thread, and from then on as often as it samples.
+// Polls seldom until a workload starts a thread, and from then on as often as it samples. A workload that is sampled in
+// stretches has one before each of its stacks.
 void poll_until(double end, std::span<Burst> bursts, double period, const std::stop_token& stop) {
   const double between_stacks = (end - seconds_since_boot()) / (stacks_per_burst + 1);
   double next_stack = seconds_since_boot() + between_stacks;
   for (double now = seconds_since_boot(); now < end && !stop.stop_requested();) {
-    const bool hurries = std::ranges::any_of(bursts, &Burst::follows_births);
-    sleep_until(std::min({end, next_stack, hurries ? now + period : end}), stop);
+    double wake = std::min(end, next_stack);
+    for (Burst& burst : bursts) {
+      if (burst.resume_at(next_stack) <= now) burst.resume();
+      wake = std::min({wake, burst.resume_at(next_stack), burst.follows_births() ? now + period : end});
+    }
+    sleep_until(wake, stop);
     std::ranges::for_each(bursts, &Burst::poll);
     now = seconds_since_boot();
     if (now < next_stack) continue;
     std::ranges::for_each(bursts, &Burst::read_a_stack);
+    std::ranges::for_each(bursts, &Burst::pause);
     next_stack = now + between_stacks;
   }
   // On a slow host, opening the buffers can take all of the time, and the first ones have samples by then.
@@ -66,8 +77,9 @@ std::vector<Reading<TimedProfile>> take_profiles(const std::vector<ProfileReques
   const double period = std::max(shortest_period_seconds, seconds / most_samples_per_thread);
   std::vector<Burst> bursts;
   bursts.reserve(requests.size());
-  for (const auto& request : requests) bursts.emplace_back(request, period);
-  auto counters = attach_counters(requests);
+  const auto duties = measure_duties(requests);
+  for (std::size_t i = 0; i < requests.size(); ++i) bursts.emplace_back(requests[i], period, duties[i]);
+  auto counters = attach_counters(requests, duties);
   const double started = seconds_since_boot();
   poll_until(end, bursts, period, stop);
 

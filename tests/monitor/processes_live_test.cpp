@@ -9,7 +9,7 @@
 #include <csignal>
 #include <cstring>
 
-#include "monitor/monitor.hpp"
+#include "monitor/continuous_monitor.hpp"
 #include "probes/machine/machine.hpp"
 #include "tests/daemon/live_daemon.hpp"
 #include "tests/support/needs.hpp"
@@ -39,7 +39,7 @@ INSTANTIATE_TEST_SUITE_P(Bpf, Watching, testing::Bool());
 TEST_P(Watching, AReusedPidInheritsNothing) {
   NEEDS(host::namespaces());  // choosing a PID takes the same capability
   SlowJob slow;
-  Monitor monitor(read_machine(), settings_for(slow.name));
+  ContinuousMonitor monitor(read_machine(), settings_for(slow.name));
   ASSERT_TRUE(eventually([&] {
     const Report report = monitor.step();
     return !report.workloads.empty() && has_faults(report.workloads[0].findings);
@@ -102,7 +102,7 @@ TEST_P(Watching, AQuotaThatChangesAndThenGoesWithItsGroup) {
   const TempCgroup group;
   ASSERT_TRUE(group.set_quota(0.25));
   const Job job(group.inside({omp_job, "170", "coarse"}), {.env = {{"OMP_NUM_THREADS", "1"}}, .cpus = own_cpus(1)});
-  Monitor monitor(read_machine(), {.selection = {.pids = {job.pid()}}, .interval_seconds = 0.1, .bpf = GetParam()});
+  ContinuousMonitor monitor(read_machine(), {.selection = {.pids = {job.pid()}}, .interval_seconds = 0.1, .bpf = GetParam()});
   monitor.step();
   const auto comes_to = [&](double budget_cpus) {
     return eventually([&] {

@@ -2,7 +2,7 @@
 
 #include <fstream>
 
-#include "monitor/monitor.hpp"
+#include "monitor/continuous_monitor.hpp"
 #include "probes/machine/machine.hpp"
 #include "tests/daemon/live_daemon.hpp"
 #include "tests/support/needs.hpp"
@@ -114,9 +114,7 @@ TEST_F(LiveStacks, AreNeverReadByContinuousWatching) {
   NEEDS(host::perf_events());
   const Job script({python, planted, "method"});
   const Job program({omp_job, "170"}, {.env = {{"OMP_NUM_THREADS", "8"}}});
-  Monitor monitor(read_machine(), {.selection = {.pids = {script.pid(), program.pid()}}, .interval_seconds = 0.2});
-  // Not even what an earlier observation has read gets into them.
-  ASSERT_TRUE(monitor.observe(0.3).snapshots.back().workloads.at(0).stacks);
+  ContinuousMonitor monitor(read_machine(), {.selection = {.pids = {script.pid(), program.pid()}}, .interval_seconds = 0.2});
   ASSERT_TRUE(eventually([&] {
     const Report report = monitor.step();
     for (const WorkloadReport& workload : report.workloads) {

@@ -23,7 +23,7 @@ std::optional<Rank> parse_rank_of(const Launcher& launcher, const RankVariables&
     throw InputError(fmt::format("{} is not a rank within {}; unset both if {} did not start this", names.index,
                                  names.count, launcher.command));
   }
-  return Rank{&launcher, *index, *count};
+  return Rank{&launcher, *index, *count, std::max(*count, parse_number<int>(value_of(names.count_in_job)).value_or(0))};
 }
 
 // Whether the launcher has bound us without being asked to.

@@ -14,6 +14,7 @@ struct Rank {
   const Launcher* launcher = nullptr;
   int index = 0;
   int count = 1;
+  int count_in_job = 1;  // on all nodes
 };
 
 // A variable's value by its name; empty if it is unset.

@@ -7,8 +7,8 @@
 #include "diagnosis/facts/structure/uneven_team.hpp"
 #include "diagnosis/plan/gain.hpp"
 #include "diagnosis/rules/rule.hpp"
-#include "model/tables/launchers.hpp"
 #include "model/text.hpp"
+#include "diagnosis/facts/structure/ranks.hpp"
 
 namespace threadfit {
 namespace {
@@ -21,24 +21,9 @@ constexpr double least_recovered_share = 0.3;
 
 struct Rank {
   const ProcessWindow* process = nullptr;
-  double busy = 0;  // the share of time in which its pace-setting thread has work, or waits only for its own team
+  double busy = 0;
   bool is_sampled = false;
 };
-
-Rank rank_of(const Facts& facts, const ProcessAccount& account) {
-  Rank rank{.process = account.process, .is_sampled = account.is_sampled};
-  if (const Team* team = facts.team_of(*account.process); team != nullptr && team->threads > 1) {
-    rank.busy = 1 - team->outside / team->callers + team->leaders.storage / team->callers;
-    return rank;
-  }
-  // Several threads can take turns at a rank's work, as PyTorch's forward and backward passes do.
-  rank.busy = std::min(1.0, account.time.work() + account.time.storage);
-  for (const ThreadAccount& thread : account.threads) {
-    const double working = thread.time.work() / std::max(thread.time.running(), 0.01);
-    rank.busy = std::max(rank.busy, working * thread.thread->demand());
-  }
-  return rank;
-}
 
 std::string name_of(const ProcessWindow& process) {
   const auto number = rank_number(process);
@@ -63,16 +48,6 @@ Outcome check_gpus(const GpuUse& use) {
        .speedup = between(1 + least_recovered_share * (gain - 1), gain)},
       {.manual = {"find what that rank's host does that the others do not (costlier samples, fewer loaders or CPUs, "
                   "logging, checkpoints), and share it out or move it off the step"}}};
-}
-
-// torchrun itself, or one of its ranks.
-bool is_from_training_launcher(const ProcessWindow& process) {
-  return std::ranges::any_of(launchers(), [&](const Launcher& launcher) {
-    if (!launcher.starts_rank_per_gpu) return false;
-    const auto has_index = [&](const RankVariables& rank) { return variable(process, rank.index).has_value(); };
-    return std::ranges::any_of(launcher.ranks, has_index) ||
-           (process.inspection && matches_any(process.inspection->command.name, launcher.programs));
-  });
 }
 
 Outcome judge(std::span<const Rank> ranks) {
@@ -128,14 +103,11 @@ Outcome check(const Facts& facts) {
     });
     if (facts.role_of(*account.process) == ProcessRole::rank && is_steady && account.process->thread_count > 0 &&
         !account.process->is_restarted)
-      ranks.push_back(rank_of(facts, account));
+      ranks.push_back({account.process, busy_share_of(facts, account), account.is_sampled});
   }
   if (ranks.size() < 2 || facts.queue_cause != QueueCause::none) return DoesNotApply{};
   if (!facts.gpu) return facts.gpu.missing();
-  const auto can_poll = [](const Rank& rank) {
-    return std::ranges::count(runtimes_of(*rank.process), Kind::messaging, &Runtime::kind) > 0;
-  };
-  if (!facts.time.sampled && std::ranges::any_of(ranks, can_poll))
+  if (!facts.time.sampled && std::ranges::any_of(ranks, [](const Rank& rank) { return can_poll(*rank.process); }))
     return Missing{"only samples can tell MPI's polling from work: " + facts.time.sampled.reason()};
   // A rank that runs and was not sampled has only been given the others' shares.
   const bool has_unknown = std::erase_if(ranks, [&](const Rank& rank) {
@@ -161,7 +133,8 @@ Rule load_imbalance_rule() {
            .detects = "One rank of an MPI, gloo or NCCL job on this node works nearly all the time, while the others "
                       "poll or sleep until it arrives. With GPUs, one GPU idles while the others wait inside "
                       "collectives, which count as utilisation. Or one thread of a team gets most of a loop's work. "
-                      "The finding names that rank, GPU or thread.",
+                      "The finding names that rank, GPU or thread. In a report on several nodes, it names the node that the "
+"others wait for, and what holds it back.",
            .cost = "Every step takes as long as its slowest member, however fast the others are.",
            .fine = "Ranks that all wait alike, for the network or another node. If the ranks queue for CPUs, that "
                    "finding is given instead.",

@@ -15,7 +15,11 @@ struct TaskRecord {
   __s32 thread_count;  // of its process
   __u16 last_cpu;
   __u16 state;  // a letter, as in /proc
+  __u64 slot;   // its place among the records of the last full pass
 };
+
+// Threads beyond these are not remembered, so every pass is then a full one.
+enum { slots_per_block = 32, slot_blocks = 2048 };
 
 #ifdef __cplusplus
 #include "model/recorded/snapshot.hpp"

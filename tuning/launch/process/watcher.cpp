@@ -46,7 +46,11 @@ RunLog watch(const Machine& machine, const Settings& settings, double started_at
 }  // namespace
 
 Watcher::Watcher(const Machine& machine, Settings settings, int pid, double seconds) {
-  settings.selection = {.pids = {pid}};
+  auto& [pids, match, exclude, are_one_job] = settings.selection;
+  if (!are_one_job) pids.clear();
+  pids.insert(pids.begin(), pid);
+  match.clear();
+  exclude.clear();
   // At the limit on threads it is deferred to `finish`, and sees nothing.
   log_ = std::async(std::launch::async | std::launch::deferred, watch, machine, settings, seconds_since_boot(), seconds,
                     stop_.get_token(), std::ref(failure_));

@@ -11,7 +11,7 @@
 namespace threadfit {
 
 // Observes a process from another thread, for `seconds` at a time, from construction until `finish`. Only a few
-// observations are kept, however long it takes.
+// observations are kept, however long it takes. Where the settings select one job's ranks, the process joins them.
 class Watcher {
  public:
   Watcher(const Machine& machine, Settings settings, int pid, double seconds);
