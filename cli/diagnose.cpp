@@ -7,8 +7,10 @@
 
 #include "cli/commands.hpp"
 #include "cli/io/interrupt.hpp"
+#include "cli/io/node_meeting.hpp"
 #include "cli/io/output_file.hpp"
 #include "cli/verbatim.hpp"
+#include "diagnosis/nodes/merge.hpp"
 #include "diagnosis/recorded.hpp"
 #include "exporters/html/html.hpp"
 #include "exporters/json/json.hpp"
@@ -22,8 +24,6 @@
 #include "probes/file.hpp"
 #include "probes/machine/machine.hpp"
 #include "tuning/launch/process/supervisor.hpp"
-#include "cli/io/node_meeting.hpp"
-#include "diagnosis/nodes/merge.hpp"
 #include "tuning/launch/ranks/node_ranks.hpp"
 
 namespace threadfit {
@@ -201,7 +201,8 @@ Action define_diagnose(CLI::App& command) {
   add_watch_options(command, options->settings);
   add_socket_option(command, options->settings.socket, "Ask the daemon here for instruction samples");
   command.add_option("--record", options->record, "Also save what was seen to this file")->type_name("FILE");
-  command.add_option("--replay", options->replay, "Report from a saved file instead, or from one for each node of a job")
+  command
+      .add_option("--replay", options->replay, "Report from a saved file instead, or from one for each node of a job")
       ->type_name("FILE...")
       ->check(CLI::ExistingFile.description(""))
       ->excludes("PID", "--match", "--record", "--duration", "--no-sampling", "--socket");

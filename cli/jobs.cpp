@@ -6,6 +6,8 @@
 #include <filesystem>
 
 #include "cli/commands.hpp"
+#include "cli/io/output_file.hpp"
+#include "diagnosis/nodes/merge.hpp"
 #include "exporters/jobs/jobs.hpp"
 #include "formats/history/job_store.hpp"
 #include "formats/socket_messages.hpp"
@@ -13,8 +15,6 @@
 #include "model/text.hpp"
 #include "monitor/daemon_client.hpp"
 #include "probes/machine/names.hpp"
-#include "cli/io/output_file.hpp"
-#include "diagnosis/nodes/merge.hpp"
 #include "probes/processes/liveness.hpp"
 
 namespace threadfit {
@@ -87,7 +87,8 @@ JobList read_folder(const std::string& folder, const JobQuery& query) {
 JobList merge_lists(const std::vector<std::string>& paths) {
   JobList all;
   for (const auto& path : paths) {
-    const auto text = read_user_file(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)), path, 2 * most_job_list_bytes);
+    const auto text =
+        read_user_file(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)), path, 2 * most_job_list_bytes);
     Reading<JobList> list;
     try {
       list = read_job_list(text);

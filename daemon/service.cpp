@@ -9,6 +9,7 @@
 #include <csignal>
 
 #include "daemon/journal.hpp"
+#include "daemon/resident_memory.hpp"
 #include "daemon/sandbox/publisher_process.hpp"
 #include "daemon/sandbox/sample_orders.hpp"
 #include "daemon/sandbox/seccomp_filter.hpp"
@@ -105,6 +106,7 @@ class Sampler {
     const double interval = settings_.interval_seconds;
     const double started = seconds_since_boot();
     take_step(false);
+    if (++sweeps_ == 2) release_start_up_pages();  // the first inspections are a part of starting up
     // After a pause, carry on from now instead of catching up.
     const double from = started - sweep_due_ < interval ? sweep_due_ : started;
     sweep_due_ = std::max(from + interval, seconds_since_boot() + interval / 4);
@@ -136,6 +138,7 @@ class Sampler {
   ContinuousMonitor monitor_;
   std::optional<SampleOrders> orders_;
   double sweep_due_ = -INFINITY;
+  long sweeps_ = 0;
   bool failing_ = false;
 };
 

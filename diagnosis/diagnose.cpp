@@ -4,11 +4,13 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 
 #include "diagnosis/facts/disturbance.hpp"
 #include "diagnosis/facts/process_facts.hpp"
 #include "diagnosis/facts/resources/isa.hpp"
 #include "diagnosis/facts/resources/placement.hpp"
+#include "diagnosis/facts/structure/ranks.hpp"
 #include "diagnosis/facts/time_shares.hpp"
 #include "diagnosis/facts/usage.hpp"
 #include "diagnosis/hot_spots/blame.hpp"
@@ -18,7 +20,6 @@
 #include "diagnosis/rules/rule.hpp"
 #include "diagnosis/workloads/allotment.hpp"
 #include "diagnosis/workloads/identity.hpp"
-#include "diagnosis/facts/structure/ranks.hpp"
 
 namespace threadfit {
 namespace {
@@ -133,6 +134,12 @@ WorkloadReport diagnose_workload(const Facts& facts, const RuleSettings& setting
   return report;
 }
 
+// Only the length and the CPUs' loads.
+Window make_host_window(std::span<const Snapshot> snapshots) {
+  const auto host_of = [](const Snapshot& whole) { return Snapshot{.time = whole.time, .cpus = whole.cpus}; };
+  return make_window(std::array{host_of(snapshots.front()), host_of(snapshots.back())});
+}
+
 }  // namespace
 
 HostReport diagnose_host(const Machine& machine, const RuleSettings& settings) {
@@ -148,8 +155,10 @@ HostReport diagnose_host(const Machine& machine, const RuleSettings& settings) {
 }
 
 Report diagnose(const Machine& machine, std::span<const Snapshot> snapshots, const RuleSettings& settings,
- const std::function<bool(TaskId)>& is_wanted) {
-  const Window window = make_window(snapshots);
+                const std::function<bool(TaskId)>& is_wanted) {
+  const bool needs_workloads = !is_wanted || snapshots.empty() ||
+                               std::ranges::any_of(snapshots.back().workloads, is_wanted, &WorkloadSample::id);
+  const Window window = needs_workloads ? make_window(snapshots) : make_host_window(snapshots);
   Report report{.host = diagnose_host(machine, settings), .seconds = window.seconds};
   if (window.cpus) {
     for (const auto& [cpu, load] : *window.cpus) report.cpu_loads[cpu] = load.busy();

@@ -23,9 +23,11 @@ NodeLine line_of(const Alike& nodes) {
   }
   if (nodes.size() > most_named) hosts.back() = fmt::format("{} more", nodes.size() - most_named + 1);
   const NodeSummary& first = *nodes.front();
-  auto figures = fmt::format("{} and {:.1f} CPUs{}", counted(first.ranks, "rank"), run_cpus, nodes.size() > 1 ? " each" : "");
+  auto figures =
+      fmt::format("{} and {:.1f} CPUs{}", counted(first.ranks, "rank"), run_cpus, nodes.size() > 1 ? " each" : "");
   if (first.pace) figures += fmt::format(", waiting {:.0f}% of the time", 100 * (1 - pace));
-  const auto fault = first.rule.empty() ? "no fault of its own found" : fmt::format("{}: {}", first.rule, first.message);
+  const auto fault =
+      first.rule.empty() ? "no fault of its own found" : fmt::format("{}: {}", first.rule, first.message);
   return {listed(hosts), figures, first.is_slow ? "the slow node; " + fault : fault,
           first.is_slow || !first.rule.empty()};
 }

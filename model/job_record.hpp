@@ -146,7 +146,7 @@ struct JobList {
   std::vector<JobRecord> jobs;  // unless the query groups them
   std::vector<JobTotal> groups;
   JobTotal total;
-  std::string warning;  // why it may be out of date
+  std::string warning;             // why it may be out of date
   std::vector<NodeSummary> nodes;  // where several hosts' lists were merged
 
   THREADFIT_FIELDS(jobs, groups, total, warning, nodes);

@@ -11,10 +11,10 @@
 #include "model/launch_plan.hpp"
 #include "model/lifetime.hpp"
 #include "model/machine.hpp"
+#include "model/nodes.hpp"
 #include "model/recorded/origin.hpp"
 #include "model/recorded/snapshot.hpp"
 #include "model/time_report.hpp"
-#include "model/nodes.hpp"
 
 namespace threadfit {
 

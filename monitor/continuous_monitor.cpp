@@ -1,8 +1,10 @@
 #include "monitor/continuous_monitor.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "diagnosis/diagnose.hpp"
+#include "diagnosis/window/rest.hpp"
 #include "diagnosis/window/window.hpp"
 #include "probes/clock.hpp"
 #include "probes/machine/topology.hpp"
@@ -45,6 +47,7 @@ void ContinuousMonitor::configure(const Settings& settings) {
   const int overlapping = static_cast<int>(shortest_window_seconds / settings.interval_seconds) + 1;
   tracker_.configure({std::max(settings.hysteresis.windows_to_raise, overlapping),
                       std::max(settings.hysteresis.windows_to_clear, overlapping)});
+  judged_.clear();  // the rules may have changed
   settings_ = settings;
 }
 
@@ -85,6 +88,7 @@ void ContinuousMonitor::judge(std::vector<WorkloadReport> windows) {
   for (WorkloadReport& window : windows) {
     const bool is_clear = is_clear_fault(window);
     lifetimes_.judge(window);
+    judged_.insert(window.id);
     tracker_.apply(window);
     queue_.note(window.id, window.usage, {newest().time, tracker_.is_unsettled(window.id), is_clear});
     latest_[window.id] = std::move(window);
@@ -159,6 +163,28 @@ void ContinuousMonitor::plan_next_step() {
   if (!looks_closely()) next_step_between_ = INFINITY;
 }
 
+// Where a workload had no busy thread and no finding, and still only rests, its last verdict stands with new rates.
+std::set<TaskId> ContinuousMonitor::renew_those_at_rest() {
+  constexpr int sweeps_between_full_checks = 12;  // for what its counters do not show, such as a new quota
+  std::set<TaskId> renewed;
+  if (++sweeps_ % sweeps_between_full_checks == 0) return renewed;
+  std::map<TaskId, const WorkloadSample*> earlier;
+  for (const auto& workload : history_.front().workloads) earlier.emplace(workload.id, &workload);
+  for (const auto& workload : history_.back().workloads) {
+    const auto last = latest_.find(workload.id);
+    if (last == latest_.end() || !earlier.contains(workload.id) || !judged_.contains(workload.id)) continue;
+    Usage& usage = last->second.usage;
+    if (usage.busy_threads > 0 || !last->second.findings.empty() || tracker_.is_unsettled(workload.id)) continue;
+    const auto rest = measure_rest(*earlier.at(workload.id), workload, history_.back().time - history_.front().time);
+    if (!rest) continue;
+    usage.run_cpus = rest->run_cpus;
+    if (usage.wait_cpus) usage.wait_cpus = rest->wait_cpus;
+    lifetimes_.judge(last->second);
+    renewed.insert(workload.id);
+  }
+  return renewed;
+}
+
 Report ContinuousMonitor::make_report() {
   Report report = host_;
   auto before = std::exchange(latest_, {});
@@ -168,12 +194,14 @@ Report ContinuousMonitor::make_report() {
     if (!known) continue;
     WorkloadReport& workload = report.workloads.emplace_back(known.mapped());
     workload.name = sample.name;
-    if (sample.profile) workload.evidence_age.samples_seconds = std::max(0.0, newest().time - (*sample.profile)->taken_at);
+    if (sample.profile)
+      workload.evidence_age.samples_seconds = std::max(0.0, newest().time - (*sample.profile)->taken_at);
     if (!workload.gpus.empty()) workload.evidence_age.gpu_seconds = gpus_.age_at(newest().time);
     if (!is_worth_sampling(workload.usage)) profiles_.pass_over(sample.id);
     latest_.insert(std::move(known));
   }
   for (auto& [id, workload] : before) {
+    judged_.erase(id);
     tracker_.forget(id);
     queue_.forget(id);
     report.ended.push_back(std::move(workload));
@@ -195,9 +223,11 @@ Report ContinuousMonitor::step() {
   while (history_.size() > 2 && history_.back().time - history_[1].time >= 0.9 * shortest_window_seconds) {
     history_.erase(history_.begin());
   }
+  const auto at_rest = renew_those_at_rest();
   // A workload whose verdict is changing is judged only by close looks, as long as it can have them.
   host_ = diagnose(machine_, history_, settings_.rules, [&](TaskId id) {
-    return !(look_ && look_->covers(id)) && !(looks_closely() && queue_.will_settle(id, budget_));
+    return !at_rest.contains(id) && !(look_ && look_->covers(id)) &&
+           !(looks_closely() && queue_.will_settle(id, budget_));
   });
   judge(std::exchange(host_.workloads, {}));
   finish_close_look();

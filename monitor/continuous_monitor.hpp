@@ -3,6 +3,7 @@
 #include <cmath>
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "diagnosis/tracker.hpp"
@@ -20,9 +21,9 @@
 
 namespace threadfit {
 
-// The daemon's pipeline: the same probes and rules as Monitor's, run for good and within a budget. Findings pass through
-// the Tracker. It reads no stacks, so its reports name no file, function or line of the user's code, and may be published.
-// If a step throws InspectionError, it can be called again.
+// The daemon's pipeline: the same probes and rules as Monitor's, run for good and within a budget. Findings pass
+// through the Tracker. It reads no stacks, so its reports name no file, function or line of the user's code, and may be
+// published. If a step throws InspectionError, it can be called again.
 class ContinuousMonitor {
  public:
   ContinuousMonitor(Machine machine, const Settings& settings);
@@ -34,7 +35,8 @@ class ContinuousMonitor {
   Report step();
 
   // Lists a new workload, or looks closely at those that are being sampled, without waiting for the next sweep. To be
-  // called at `next_step_between()`, which is infinite while there is nothing to do. It gives a report if there is news.
+  // called at `next_step_between()`, which is infinite while there is nothing to do. It gives a report if there is
+  // news.
   std::optional<Report> step_between();
   double next_step_between() const { return next_step_between_; }
 
@@ -44,6 +46,7 @@ class ContinuousMonitor {
   Snapshot sweep_current_cpus();
   Snapshot sweep();
   void judge(std::vector<WorkloadReport> windows);
+  std::set<TaskId> renew_those_at_rest();
   bool list_newcomers();
   bool finish_close_look();
   void sample_those_due(std::span<const Snapshot> snapshots, bool is_between_sweeps);
@@ -69,7 +72,9 @@ class ContinuousMonitor {
   std::optional<CloseLook> look_;
   Report host_;                              // the last regular sweep's report, without its workloads
   std::map<TaskId, WorkloadReport> latest_;  // from whichever window saw each last
-  double last_search_at_ = 0;                // a workload that is found now was not running then
+  std::set<TaskId> judged_;                  // those of them that have had a whole window
+  long sweeps_ = 0;
+  double last_search_at_ = 0;  // a workload that is found now was not running then
   double next_step_between_ = INFINITY;
   double next_sweep_between_ = INFINITY;  // a step before then only asks whether inspections have found a workload
   double sweep_cpu_seconds_ = 0;          // of the last one

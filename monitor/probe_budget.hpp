@@ -19,7 +19,8 @@ enum class Urgency {
 };
 
 // A token bucket that holds the background probes to an average share of one CPU. Unused CPU time is saved up to a
-// limit. The less urgent a probe is, the more it must leave, so that a new job need not wait behind a full node's others.
+// limit. The less urgent a probe is, the more it must leave, so that a new job need not wait behind a full node's
+// others.
 class ProbeBudget {
  public:
   // `spent_seconds` is the probes' total so far.
@@ -29,8 +30,8 @@ class ProbeBudget {
     const bool is_first = updated_at_ == 0;
     most_saved_seconds_ = std::max(least_saved_seconds, saving_seconds * cpus);
     const double earned = is_first ? most_saved_seconds_ : (now - updated_at_) * cpus;
-    saved_seconds_ = std::clamp(saved_seconds_ + earned - (spent_seconds - spent_seconds_),
-                                -1.25 * most_saved_seconds_, most_saved_seconds_);
+    saved_seconds_ = std::clamp(saved_seconds_ + earned - (spent_seconds - spent_seconds_), -1.25 * most_saved_seconds_,
+                                most_saved_seconds_);
     updated_at_ = now;
     spent_seconds_ = spent_seconds;
   }

@@ -10,10 +10,10 @@ namespace threadfit {
 namespace {
 
 constexpr std::size_t most_in_a_burst = 16;
-constexpr double start_up_seconds = 10;        // in which a job still imports and loads
-constexpr int newcomer_bursts = 6;             // enough to raise a fault that shows only after start-up
-constexpr double hurried_gap_seconds = 1.1;    // so that the three windows of a clear fault span 3 s
-constexpr double overdue_after_routines = 6;   // a routine burst that has waited this many turns
+constexpr double start_up_seconds = 10;       // in which a job still imports and loads
+constexpr int newcomer_bursts = 6;            // enough to raise a fault that shows only after start-up
+constexpr double hurried_gap_seconds = 1.1;   // so that the three windows of a clear fault span 3 s
+constexpr double overdue_after_routines = 6;  // a routine burst that has waited this many turns
 
 double demand_of(const Usage& usage) {
   return usage.run_cpus + usage.wait_cpus.value_or(0);
@@ -63,7 +63,8 @@ std::optional<Urgency> SamplingQueue::urgency_of(TaskId id, const Entry& entry, 
 
 double SamplingQueue::hurried_at(const Entry& entry) const {
   if (!entry.sampled_at) return entry.is_passed_over ? INFINITY : entry.seen.time;
-  return hurries_ && entry.seen.is_unsettled && entry.seen.is_clear_fault ? *entry.sampled_at + hurried_gap_seconds : INFINITY;
+  return hurries_ && entry.seen.is_unsettled && entry.seen.is_clear_fault ? *entry.sampled_at + hurried_gap_seconds
+                                                                          : INFINITY;
 }
 
 std::vector<TaskId> SamplingQueue::take_due(double now, const ProbeBudget& budget, bool is_between_sweeps) {

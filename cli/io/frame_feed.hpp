@@ -3,9 +3,9 @@
 #include <memory>
 
 #include "daemon/http/user_names.hpp"
+#include "diagnosis/tracker.hpp"
 #include "exporters/top/frame.hpp"
 #include "monitor/monitor.hpp"
-#include "diagnosis/tracker.hpp"
 
 namespace threadfit::top {
 

@@ -9,7 +9,8 @@
 namespace threadfit {
 
 // Where the nodes of one launch leave their recordings, so that the last to end can report on all. It is a hidden
-// folder in the working directory, which a cluster's nodes share. Nodes that do not share it each report for themselves.
+// folder in the working directory, which a cluster's nodes share. Nodes that do not share it each report for
+// themselves.
 class NodeMeeting {
  public:
   // Announces this node, which has `own_ranks` of the launch's `all_ranks`. It never fails the job: where the folder

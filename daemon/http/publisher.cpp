@@ -12,6 +12,7 @@
 #include "daemon/http/user_names.hpp"
 #include "daemon/journal.hpp"
 #include "daemon/push/targets.hpp"
+#include "daemon/resident_memory.hpp"
 #include "daemon/sandbox/messages.hpp"
 #include "exporters/html/html.hpp"
 #include "exporters/jobs/jobs.hpp"
@@ -89,6 +90,7 @@ class Publisher {
     status_.user_names = std::move(names);
     // The operator chose where pushes go, so they hide nothing.
     if (targets_.wants_metrics()) targets_.post_metrics(hides_jobs_ ? metrics(false) : *page("/metrics").body);
+    if (status_.sweeps == 2 && !sweep_.is_between_sweeps) release_start_up_pages();  // by now the history is open
   }
 
   void record_jobs() {

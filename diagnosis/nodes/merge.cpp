@@ -68,7 +68,8 @@ Report merge_reports(std::vector<Report> reports) {
   }
   NodeComparison comparison = compare_nodes(parts);
   // Where a rank failed, that matters more than speed.
-  const auto failed = std::ranges::find_if(members, [](Member each) { return each.second->exit_status.value_or(0) != 0; });
+  const auto failed =
+      std::ranges::find_if(members, [](Member each) { return each.second->exit_status.value_or(0) != 0; });
   const bool leader_failed = members[comparison.leading_part].second->exit_status.value_or(0) != 0;
   const auto [report, leading] = failed == members.end() || leader_failed ? members[comparison.leading_part] : *failed;
   WorkloadReport workload = std::move(*leading);

@@ -16,7 +16,7 @@ constexpr double most_process_cpus = CpuSet::max_cpus;
 
 struct ProcessTotals {
   ProcessWindow window;
-  std::map<TaskId, ThreadWindow> threads;
+  std::vector<std::pair<TaskId, ThreadWindow>> threads;  // in order of their ids
   double shared_swing_bytes = 0;
   double private_swing_bytes = 0;
   bool has_broken_counters = false;
@@ -34,7 +34,9 @@ void add_threads(ProcessTotals& totals, const ProcessSample& before, const Proce
     const auto& then = seen ? *earlier : step.saw_birth(now.id) ? newborn : now;
     if (now.run_ns == then.run_ns && now.state != 'R' && now.state != 'D') continue;
     totals.has_broken_counters |= was_reset(then.run_ns, now.run_ns) || was_reset(then.wait_ns, now.wait_ns);
-    auto& thread = totals.threads[now.id];
+    auto row = std::ranges::lower_bound(totals.threads, now.id, {}, [](const auto& each) { return each.first; });
+    if (row == totals.threads.end() || row->first != now.id) row = totals.threads.emplace(row, now.id, ThreadWindow{});
+    auto& thread = row->second;
     thread.tid = now.id.id;
     thread.run += step.cpus(then.run_ns, now.run_ns);
     thread.queued += step.cpus(then.wait_ns, now.wait_ns);
@@ -115,6 +117,7 @@ void add_step(ProcessTotals& totals, const ProcessSample& before, const ProcessS
 // `last` is null if the process has exited.
 void finish(WorkloadWindow& workload, ProcessTotals totals, const ProcessSample* last) {
   auto& process = totals.window;
+  process.threads.reserve(totals.threads.size());
   for (auto& [id, thread] : totals.threads) {
     totals.has_broken_counters |= thread.run > most_thread_cpus;
     thread.run = std::min(thread.run, most_thread_cpus);

@@ -14,7 +14,7 @@ namespace {
 
 // What the cgroups of a workload's working processes confine it to.
 struct Confinement {
-  CpuSet cpuset;               // empty if any of them has the whole host
+  CpuSet cpuset;  // empty if any of them has the whole host
   std::optional<Allotment> quota;
 };
 
@@ -64,8 +64,8 @@ std::optional<double> cpus_of_batch_job(const Launcher& scheduler, const Workloa
 
 // Pods without CPUs of their own all share one cpuset, and so does everything in a slice.
 std::optional<Allotment> allotment_by_cgroup(const Identity& identity, const Confinement& confinement) {
-  const bool is_common = matches(identity.cgroup, "*kubepods*") ||
-                         (identity.container.empty() && matches(identity.cgroup, "*.slice/*"));
+  const bool is_common =
+      matches(identity.cgroup, "*kubepods*") || (identity.container.empty() && matches(identity.cgroup, "*.slice/*"));
   const auto cpus = static_cast<double>(confinement.cpuset.size());
   if (cpus == 0 || is_common || (confinement.quota && confinement.quota->cpus <= cpus)) return confinement.quota;
   return Allotment{"cpuset " + confinement.cpuset.to_string(), cpus};
@@ -83,7 +83,8 @@ void find_allotments(std::vector<WorkloadReport>& reports, const Window& window,
     Confinement confinement = confinement_of(workload, window, host_cpus);
     if (confinement.cpuset.contains(usable)) confinement.cpuset = {};
     const Launcher* scheduler = find_scheduler(workload);
-    const auto cpus = scheduler != nullptr ? cpus_of_batch_job(*scheduler, workload, confinement, host_cpus) : std::nullopt;
+    const auto cpus =
+        scheduler != nullptr ? cpus_of_batch_job(*scheduler, workload, confinement, host_cpus) : std::nullopt;
     if (!cpus) {
       report.allotment = allotment_by_cgroup(report.identity, confinement);
       continue;
@@ -95,7 +96,8 @@ void find_allotments(std::vector<WorkloadReport>& reports, const Window& window,
   // The steps of one job can each have their own part of its CPUs.
   for (WorkloadReport& report : reports) {
     const auto steps = report.allotment ? cpus_of_steps.find(report.allotment->holder) : cpus_of_steps.end();
-    if (steps != cpus_of_steps.end()) report.allotment->cpus = std::max<double>(report.allotment->cpus, steps->second.size());
+    if (steps != cpus_of_steps.end())
+      report.allotment->cpus = std::max<double>(report.allotment->cpus, steps->second.size());
   }
 }
 

@@ -102,12 +102,14 @@ bool is_ml_process(const ProcessEntry& process) {
   });
 }
 
-std::vector<ProcessGroup> groups_under(const ProcessTable& table, std::span<const int> roots, int own_pid, bool as_one) {
+std::vector<ProcessGroup> groups_under(const ProcessTable& table, std::span<const int> roots, int own_pid,
+                                       bool as_one) {
   std::set<int> alive;
   for (const int root : roots) {
     if (is_alive(table, root)) alive.insert(root);
   }
-  return make_groups(table, alive, own_pid, [&](const ProcessEntry& root) { return std::to_string(as_one ? 0 : root.id.id); });
+  return make_groups(table, alive, own_pid,
+                     [&](const ProcessEntry& root) { return std::to_string(as_one ? 0 : root.id.id); });
 }
 
 std::vector<ProcessGroup> groups_around(const ProcessTable& table, std::span<const int> members, int own_pid) {

@@ -25,7 +25,8 @@ bool has_role(const ProcessEntry* process, Role role);
 bool is_ml_process(const ProcessEntry& process);
 
 // One workload for each of these processes, or one for all, with the descendants. `own_pid` is never a member.
-std::vector<ProcessGroup> groups_under(const ProcessTable& table, std::span<const int> roots, int own_pid, bool as_one = false);
+std::vector<ProcessGroup> groups_under(const ProcessTable& table, std::span<const int> roots, int own_pid,
+                                       bool as_one = false);
 
 // The workloads that these processes belong to: up to their launcher, across their Slurm step or container, and
 // down to every descendant.

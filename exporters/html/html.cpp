@@ -12,11 +12,11 @@
 #include "exporters/html/page.hpp"
 #include "exporters/html/time_account.hpp"
 #include "exporters/launch/launch_text.hpp"
+#include "exporters/node_words.hpp"
 #include "exporters/time_words.hpp"
 #include "model/health.hpp"
 #include "model/settings/hidden_jobs.hpp"
 #include "model/text.hpp"
-#include "exporters/node_words.hpp"
 
 namespace threadfit {
 namespace {
@@ -75,7 +75,8 @@ std::string summary_of(const WorkloadReport& workload, const Origin& origin) {
                                  counted(std::ssize(workload.pids), "process"),
                                  counted(workload.threads, "thread"),
                                  listed(workload.runtimes)};
-  if (const auto age = workload.evidence_age.samples_seconds) parts.push_back("sampled " + duration_text(*age) + " ago");
+  if (const auto age = workload.evidence_age.samples_seconds)
+    parts.push_back("sampled " + duration_text(*age) + " ago");
   std::erase(parts, "");
   return fmt::format("{}", fmt::join(parts, " · "));
 }

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <ctime>
+#include <span>
 #include <string>
 #include <vector>
-#include <span>
 
 #include "model/job_record.hpp"
 

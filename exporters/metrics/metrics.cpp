@@ -7,8 +7,8 @@
 
 #include <functional>
 
-#include "model/settings/hidden_jobs.hpp"
 #include "model/job_record.hpp"
+#include "model/settings/hidden_jobs.hpp"
 
 namespace threadfit {
 namespace {

@@ -6,12 +6,12 @@
 #include <algorithm>
 
 #include "exporters/launch/launch_text.hpp"
+#include "exporters/node_words.hpp"
 #include "exporters/text/cpu_map.hpp"
 #include "exporters/text/time_account.hpp"
 #include "exporters/time_words.hpp"
 #include "model/health.hpp"
 #include "model/text.hpp"
-#include "exporters/node_words.hpp"
 
 namespace threadfit {
 

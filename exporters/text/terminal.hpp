@@ -1,7 +1,7 @@
 #pragma once
 
-#include <string>
 #include <span>
+#include <string>
 
 #include "exporters/text/page.hpp"
 #include "model/report.hpp"

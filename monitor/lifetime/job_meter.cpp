@@ -9,8 +9,8 @@
 namespace threadfit {
 namespace {
 
-constexpr int deepest_family = 64;          // a table read over time can hold a cycle of reused ids
-constexpr double smoothing_seconds = 3;     // sweeps can be too close together to give a rate each
+constexpr int deepest_family = 64;                            // a table read over time can hold a cycle of reused ids
+constexpr double smoothing_seconds = 3;                       // sweeps can be too close together to give a rate each
 constexpr double rounding_seconds = 10 * clock_tick_seconds;  // children's times are rounded, and clocks lag a tick
 
 double seconds_of(std::uint64_t ns) {

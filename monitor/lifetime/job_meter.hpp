@@ -45,7 +45,7 @@ class JobMeter {
     double read_at = 0;
     double own = 0;
     double reaped = 0;
-    double others_cpus = 0;   // at which `reaped` grows from children that are no workloads
+    double others_cpus = 0;       // at which `reaped` grows from children that are no workloads
     bool has_lost_a_job = false;  // since then
   };
 
@@ -56,13 +56,13 @@ class JobMeter {
     std::optional<TaskId> job;
     bool was_counted = false;
     bool is_zombie = false;
-    double seen_at = 0;    // in a workload
-    double own = 0;        // the seconds counted of its own clock
-    double reaped = 0;     // and of its children's
-    double prepaid = 0;    // counted of children that have gone, and not yet found in `reaped`
-    double overdue = 0;    // the same, from the sweep before
-    double cpus = 0;       // at which those have grown lately
-    double most_cpus = 0;  // in its mask; only for the first of a lineage
+    double seen_at = 0;            // in a workload
+    double own = 0;                // the seconds counted of its own clock
+    double reaped = 0;             // and of its children's
+    double prepaid = 0;            // counted of children that have gone, and not yet found in `reaped`
+    double overdue = 0;            // the same, from the sweep before
+    double cpus = 0;               // at which those have grown lately
+    double most_cpus = 0;          // in its mask; only for the first of a lineage
     std::optional<Reaper> reaper;  // only for an ancestor
   };
 

@@ -57,7 +57,8 @@ void Lifetimes::charge_findings(Job& job, const WorkloadReport& workload) {
     const auto found = std::ranges::find(workload.findings, rule, &Finding::rule);
     return found != workload.findings.end() && found->severity > Severity::note;
   };
-  add_to(life.wasted_cpu_seconds, std::ranges::any_of(verdict.faults, raised) ? std::exchange(job.pending_waste, 0) : 0);
+  add_to(life.wasted_cpu_seconds,
+         std::ranges::any_of(verdict.faults, raised) ? std::exchange(job.pending_waste, 0) : 0);
 
   auto pending = std::exchange(job.pending_seconds, {});
   for (const auto& rule : verdict.rules) {

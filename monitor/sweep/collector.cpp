@@ -86,7 +86,7 @@ void Collector::describe_probes(std::vector<ProbeStatus>& probes) const {
 void Collector::discover(double wait_seconds, std::span<const KnownClock> known_clocks) {
   const double now = seconds_since_boot();
   awaited_.clear();
-  refresh_processes(table_, refreshed_at_ > 0 ? now - refreshed_at_ : 0, known_clocks);
+  refresh_processes(table_, refreshed_at_ > 0 ? now - refreshed_at_ : 0, known_clocks, &pid_list_);
   refreshed_at_ = now;
   for (auto& [pid, process] : table_) {
     if (!selector_.is_candidate(process)) continue;

@@ -57,6 +57,7 @@ class Collector {
   Selector selector_;
   Inspections inspections_;
   Sweeper sweeper_;
+  PidList pid_list_;
   ProcessTable table_;
   std::vector<ProcessGroup> groups_;
   std::vector<int> awaited_;

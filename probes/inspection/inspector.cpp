@@ -101,11 +101,17 @@ bool has_glibc_2_35(int pid, std::span<const CodeMapping> mappings) {
   const auto libc =
       std::ranges::find(mappings, "libc.so.6", [](const auto& mapping) { return base_name(mapping.path); });
   if (libc == mappings.end()) return false;
+  // Most processes of a host have the same file, and the search is half of an inspection.
+  thread_local std::tuple<std::string, std::string, std::uint64_t> last_with_it;
+  const auto identity = std::tuple(libc->path, libc->device, libc->inode);
+  if (identity == last_with_it) return true;
   const auto exports_it = [pid, mapping = *libc] {
     const auto file = ElfFile::open(pid, mapping);
     return file && file->exports("epoll_pwait2");
   };
-  return unless_hung(libc->device, exports_it).value_or(false);
+  const bool has_it = unless_hung(libc->device, exports_it).value_or(false);
+  if (has_it) last_with_it = identity;
+  return has_it;
 }
 
 }  // namespace

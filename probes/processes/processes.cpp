@@ -23,6 +23,7 @@ constexpr std::uint64_t kernel_thread_flag = 0x00200000;  // PF_KTHREAD
 // has run this long, or has run a little and then gone unread for this many refreshes.
 constexpr std::uint64_t notable_ns = 1'000'000;
 constexpr std::uint64_t notable_ns_per_thread = 10'000;
+constexpr std::uint64_t notable_trickle_ns = 20'000'000;  // more, for one that only wakes now and then
 constexpr int max_refreshes_unread = 30;
 
 // False if the process is gone, which is routine.
@@ -64,15 +65,17 @@ bool refresh(ProcessEntry& entry, int pid, std::optional<std::uint64_t> cpu_ns, 
   if (!cpu_ns) return false;
   const bool ran = *cpu_ns != entry.cpu_ns;
   entry.refreshes_unread += ran || entry.refreshes_unread > 0 ? 1 : 0;
+  const auto spent_ns = static_cast<double>(*cpu_ns - std::min(*cpu_ns, entry.cpu_ns));
+  const bool ran_hard = seconds > 0 && spent_ns > busy_cpus * seconds * 1e9;
+  const bool ran_enough = *cpu_ns >= entry.reread_at_cpu_ns + (ran_hard ? 0 : notable_trickle_ns);
   // A clock that went backwards is another process's.
-  const bool changed = *cpu_ns < entry.cpu_ns || *cpu_ns >= entry.reread_at_cpu_ns || entry.state != 'S' || entry.follows_children;
+  const bool changed = *cpu_ns < entry.cpu_ns || ran_enough || entry.state != 'S' || entry.follows_children;
   const bool orphaned = entry.parent != 0 && !table.contains(entry.parent);
   const bool due = entry.id.id == 0 || (ran && changed) || orphaned || entry.refreshes_unread > max_refreshes_unread;
   if (due && !reread(entry, pid, *cpu_ns, proc)) return false;
   // A throttled, starved or disk-bound job may get little CPU time, but it wants more.
   const bool held_back = entry.state == 'R' || entry.state == 'D';
-  const auto spent_ns = static_cast<double>(*cpu_ns - std::min(*cpu_ns, entry.cpu_ns));
-  entry.busy = held_back || (seconds > 0 && spent_ns > busy_cpus * seconds * 1e9);
+  entry.busy = held_back || ran_hard;
   entry.reread = due;
   entry.cpu_ns = *cpu_ns;
   // Asked when it comes to rest, and again only if it has run for more than a timer's tick or two.
@@ -86,19 +89,20 @@ bool refresh(ProcessEntry& entry, int pid, std::optional<std::uint64_t> cpu_ns, 
 
 }  // namespace
 
-void refresh_processes(ProcessTable& table, double seconds, std::span<const KnownClock> known) {
+void refresh_processes(ProcessTable& table, double seconds, std::span<const KnownClock> known, PidList* list) {
   if (table.empty()) require_own_proc();
   const auto proc = open_directory("/proc");
-  const auto pids = list_ids(proc);
+  const auto pids = list != nullptr ? list->read(proc, table) : list_ids(proc);
   if (pids.empty()) throw InspectionError("cannot list the processes in /proc: is it mounted?");
-  std::erase_if(table, [&](const auto& row) { return !std::ranges::binary_search(pids, row.first); });
   auto row = table.begin();
   for (const int pid : pids) {
     const auto clock = std::ranges::lower_bound(known, pid, {}, &KnownClock::pid);
     const auto cpu_ns = clock != known.end() && clock->pid == pid ? clock->cpu_ns : process_cpu_ns(pid);
+    while (row != table.end() && row->first < pid) row = table.erase(row);
     if (row == table.end() || row->first != pid) row = table.try_emplace(row, pid);
     row = refresh(row->second, pid, cpu_ns, proc, table, seconds) ? std::next(row) : table.erase(row);
   }
+  table.erase(row, table.end());
 }
 
 void follow_children(ProcessEntry& process) {

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "model/recorded/process_entry.hpp"
+#include "probes/processes/pid_list.hpp"
 
 namespace threadfit {
 
@@ -15,7 +16,8 @@ struct KnownClock {
 // Brings the table up to date, `seconds` after the last refresh. A process whose CPU clock stood still has not
 // changed, so it costs one system call, or none if its clock is in `known`, which is sorted. Throws InspectionError
 // without /proc, or with that of another PID namespace.
-void refresh_processes(ProcessTable& table, double seconds, std::span<const KnownClock> known = {});
+void refresh_processes(ProcessTable& table, double seconds, std::span<const KnownClock> known = {},
+                       PidList* list = nullptr);
 
 // From now on, keeps the process's `reaped_ns` exact.
 void follow_children(ProcessEntry& process);

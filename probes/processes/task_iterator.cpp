@@ -90,8 +90,11 @@ class SampleBuilder {
   std::uint16_t affinity_ = 0;
 };
 
+// The kernel says EAGAIN where a program breaks its walk off, and also after each million tasks.
+enum class Ends { with_last_task, by_breaking_off };
+
 // Calls `take(record, mask)` for each record of one pass. False if the pass failed.
-bool run_pass(const bpf_link* link, std::uint32_t mask_words, auto take) {
+bool run_pass(const bpf_link* link, Ends ends, std::uint32_t mask_words, auto take) {
   const Descriptor stream(bpf_iter_create(bpf_link__fd(link)));
   constexpr std::size_t record_words = sizeof(TaskRecord) / sizeof(std::uint64_t);
   const std::size_t stride = record_words + mask_words;
@@ -100,13 +103,14 @@ bool run_pass(const bpf_link* link, std::uint32_t mask_words, auto take) {
   const std::size_t room = buffer.size() / stride * stride * sizeof(std::uint64_t);
   ssize_t length = 0;
   while ((length = read(stream.get(), buffer.data(), room)) > 0 || (length < 0 && errno == EAGAIN)) {
+    if (length < 0 && ends == Ends::by_breaking_off) return true;
     for (std::size_t at = 0; std::cmp_less(at * sizeof(std::uint64_t), length); at += stride) {
       TaskRecord record;
       std::memcpy(&record, &buffer[at], sizeof(record));
       take(record, std::span(buffer).subspan(at + record_words, mask_words));
     }
   }
-  return length == 0;
+  return length == 0 && ends == Ends::with_last_task;
 }
 
 }  // namespace
@@ -136,11 +140,8 @@ Reading<TaskIterator> TaskIterator::load(const CpuSet& online) {
   if (status != 0) return explain(-status);
   iterator.full_pass_.reset(bpf_program__attach_iter(bpf_object__find_program_by_name(object, "list_tasks"), nullptr));
   if (!iterator.full_pass_) return explain(errno);
-  bpf_iter_link_info blocks{};
-  blocks.map.map_fd = bpf_object__find_map_fd_by_name(object, "blocks");
-  const bpf_iter_attach_opts over_blocks{.sz = sizeof(over_blocks), .link_info = &blocks, .link_info_len = sizeof(blocks)};
   iterator.quick_pass_.reset(
-      bpf_program__attach_iter(bpf_object__find_program_by_name(object, "list_changes"), &over_blocks));
+      bpf_program__attach_iter(bpf_object__find_program_by_name(object, "list_changes"), nullptr));
   if (!iterator.quick_pass_) return explain(errno);
   iterator.globals_map_ = bpf_object__find_map_fd_by_name(object, ".bss");
   iterator.wanted_map_ = bpf_object__find_map_fd_by_name(object, "wanted");
@@ -167,10 +168,11 @@ std::vector<ProcessSample> TaskIterator::read_threads(const std::vector<int>& pi
   bpf_map_update_elem(globals_map_, &zero, &zero, BPF_ANY);
   SampleBuilder builder(pids, online_);
   places_.clear();
-  const bool worked = run_pass(full_pass_.get(), mask_words_, [&](const TaskRecord& record, auto mask) {
-    const auto [process, thread] = builder.add(record, mask);
-    places_.push_back({static_cast<std::uint32_t>(process), static_cast<std::uint32_t>(thread)});
-  });
+  const bool worked =
+      run_pass(full_pass_.get(), Ends::with_last_task, mask_words_, [&](const TaskRecord& record, auto mask) {
+        const auto [process, thread] = builder.add(record, mask);
+        places_.push_back({static_cast<std::uint32_t>(process), static_cast<std::uint32_t>(thread)});
+      });
   auto processes = worked ? builder.finish() : std::vector<ProcessSample>(pids.size());
   clocks_.clear();
   exited_ns_.clear();
@@ -178,7 +180,8 @@ std::vector<ProcessSample> TaskIterator::read_threads(const std::vector<int>& pi
     clocks_.push_back(processes[i].cpu_ns);
     exited_ns_.push_back(builder.exited_ns(i));
   }
-  if (places_.size() > std::size_t{slot_blocks} * slots_per_block || std::ranges::count(clocks_, 0) > 0) places_.clear();
+  if (places_.size() > std::size_t{slot_blocks} * slots_per_block || std::ranges::count(clocks_, 0) > 0)
+    places_.clear();
   return processes;
 }
 
@@ -207,7 +210,7 @@ bool TaskIterator::update(std::vector<ProcessSample>& processes) {
     clocks_[place.process] = process.cpu_ns += now.run_ns - thread.run_ns;
     thread = now;
   };
-  const bool worked = holds && run_pass(quick_pass_.get(), mask_words_, take);
+  const bool worked = holds && run_pass(quick_pass_.get(), Ends::by_breaking_off, mask_words_, take);
   if (!worked || !holds) places_.clear();
   for (ProcessSample& process : processes) process.drop_unused_affinities();
   return !places_.empty();

@@ -41,7 +41,7 @@ class TaskIterator {
   std::unique_ptr<bpf_link, Close> quick_pass_;
   int wanted_map_ = -1;
   int globals_map_ = -1;
-  std::vector<Place> places_;  // by slot; empty unless `update` can follow
+  std::vector<Place> places_;             // by slot; empty unless `update` can follow
   std::vector<std::uint64_t> clocks_;     // that the last call gave
   std::vector<std::uint64_t> exited_ns_;  // of each process's ended threads
   std::vector<int> wanted_;

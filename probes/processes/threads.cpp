@@ -15,7 +15,6 @@ namespace {
 
 constexpr int sweeps_until_parked = 8;
 
-
 template <class Threads>
 auto* find_thread(Threads& threads, int tid) {
   const auto found =

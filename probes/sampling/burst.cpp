@@ -1,8 +1,8 @@
 #include "probes/sampling/burst.hpp"
 
 #include <algorithm>
-#include <set>
 #include <cmath>
+#include <set>
 
 #include "probes/clock.hpp"
 #include "probes/hang_guard.hpp"

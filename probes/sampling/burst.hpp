@@ -1,8 +1,8 @@
 #pragma once
 
 #include <map>
-#include <vector>
 #include <optional>
+#include <vector>
 
 #include "model/recorded/profile.hpp"
 #include "probes/sampling/sample_buffer.hpp"
@@ -31,7 +31,8 @@ class Burst {
   double resume_at(double stretch_end) const;
   void resume();
 
-  // Ends a stretch, unless it samples all the time. Even a disabled event costs each context switch, so they are closed.
+  // Ends a stretch, unless it samples all the time. Even a disabled event costs each context switch, so they are
+  // closed.
   void pause();
 
   // Empties the buffers, and starts sampling the newborn.

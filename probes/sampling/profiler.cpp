@@ -19,7 +19,8 @@ constexpr int stacks_per_burst = 16;
 constexpr std::size_t max_counted_per_workload = 8;
 constexpr std::size_t max_counted_per_burst = 128;
 
-std::vector<Reading<CounterSet>> attach_counters(const std::vector<ProfileRequest>& requests, std::span<const double> duties) {
+std::vector<Reading<CounterSet>> attach_counters(const std::vector<ProfileRequest>& requests,
+                                                 std::span<const double> duties) {
   std::vector<Reading<CounterSet>> counters;
   for (const auto& request : requests) {
     if (duties[counters.size()] < 1) {

@@ -32,6 +32,17 @@ inline bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
+inline Words joined(Words first, const Words& more) {
+  first.insert(first.end(), more.begin(), more.end());
+  return first;
+}
+
+// As an ordinary user, who needs no account.
+inline Words as(int user, const Words& command) {
+  const auto id = std::to_string(user);
+  return joined({"setpriv", "--reuid=" + id, "--regid=" + id, "--clear-groups"}, command);
+}
+
 struct Reply {
   int status = 0;  // 0 if there was no answer
   std::string body;

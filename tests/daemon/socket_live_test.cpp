@@ -22,16 +22,6 @@ constexpr int ada = 64101;
 constexpr int bob = 64102;
 constexpr int service = 64103;
 
-Words joined(Words first, const Words& more) {
-  first.insert(first.end(), more.begin(), more.end());
-  return first;
-}
-
-Words as(int user, const Words& command) {
-  const auto id = std::to_string(user);
-  return joined({"setpriv", "--reuid=" + id, "--regid=" + id, "--clear-groups"}, command);
-}
-
 bool is_sampled(const json& workload) {
   return workload.at("usage").at("spin_share").is_number();
 }

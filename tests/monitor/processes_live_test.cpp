@@ -102,7 +102,8 @@ TEST_P(Watching, AQuotaThatChangesAndThenGoesWithItsGroup) {
   const TempCgroup group;
   ASSERT_TRUE(group.set_quota(0.25));
   const Job job(group.inside({omp_job, "170", "coarse"}), {.env = {{"OMP_NUM_THREADS", "1"}}, .cpus = own_cpus(1)});
-  ContinuousMonitor monitor(read_machine(), {.selection = {.pids = {job.pid()}}, .interval_seconds = 0.1, .bpf = GetParam()});
+  ContinuousMonitor monitor(read_machine(),
+                            {.selection = {.pids = {job.pid()}}, .interval_seconds = 0.1, .bpf = GetParam()});
   monitor.step();
   const auto comes_to = [&](double budget_cpus) {
     return eventually([&] {

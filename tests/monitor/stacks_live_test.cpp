@@ -114,7 +114,8 @@ TEST_F(LiveStacks, AreNeverReadByContinuousWatching) {
   NEEDS(host::perf_events());
   const Job script({python, planted, "method"});
   const Job program({omp_job, "170"}, {.env = {{"OMP_NUM_THREADS", "8"}}});
-  ContinuousMonitor monitor(read_machine(), {.selection = {.pids = {script.pid(), program.pid()}}, .interval_seconds = 0.2});
+  ContinuousMonitor monitor(read_machine(),
+                            {.selection = {.pids = {script.pid(), program.pid()}}, .interval_seconds = 0.2});
   ASSERT_TRUE(eventually([&] {
     const Report report = monitor.step();
     for (const WorkloadReport& workload : report.workloads) {

@@ -9,6 +9,7 @@
 #include "monitor/probe_budget.hpp"
 #include "probes/clock.hpp"
 #include "probes/inspection/memory_nodes.hpp"
+#include "probes/processes/processes.hpp"
 #include "probes/processes/task_iterator.hpp"
 #include "probes/processes/threads.hpp"
 #include "tests/support/live.hpp"
@@ -51,6 +52,47 @@ TEST(Sweep, BpfAndProcfsAgreeOnAStoppedJob) {
   ASSERT_EQ(swept.size(), 1U);
   EXPECT_EQ(rows_of(swept.at(0)), rows_of(from_procfs(job.pid(), reader)));
   EXPECT_EQ(swept.at(0).cpu_ns, process_cpu_ns(job.pid()));
+}
+
+// 700 records are more than the kernel's buffer holds.
+TEST(Sweep, TheQuickPassGivesWhatAFullOneWouldUntilAThreadComesOrGoes) {
+  NEEDS(host::bpf());
+  auto iterator = TaskIterator::load(read_affinity(1));
+  ASSERT_TRUE(iterator) << iterator.reason();
+  const Job job({BUILD_DIR "/tests/thread_farm", "1", "700", "0"});
+  auto swept = iterator->read_threads({job.pid()});
+  kill(job.pid(), SIGSTOP);  // which wakes every sleeper
+  ProcfsThreads reader;
+  while (std::ranges::count(from_procfs(job.pid(), reader).threads, 'T', &ThreadSample::state) < 700)
+    std::this_thread::yield();
+  std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  for (int pass = 0; pass < 2; ++pass) {
+    ASSERT_TRUE(iterator->update(swept));
+    EXPECT_EQ(rows_of(swept.at(0)), rows_of(from_procfs(job.pid(), reader)));
+    EXPECT_EQ(swept.at(0).cpu_ns, process_cpu_ns(job.pid()));
+  }
+
+  swept = iterator->read_threads({getpid()});
+  auto stale = swept;
+  ASSERT_TRUE(iterator->update(swept));
+  std::thread([] {}).join();
+  EXPECT_FALSE(iterator->update(swept));
+  iterator->read_threads({getpid()});
+  EXPECT_FALSE(iterator->update(stale)) << "these are not what it last gave";
+}
+
+TEST(Sweep, FindsANewProcessWithoutListingThemAll) {
+  PidList list;
+  ProcessTable table;
+  for (int sweep = 0; sweep < 3; ++sweep) refresh_processes(table, 1, {}, &list);
+  Job job({omp_job}, {.env = {{"OMP_NUM_THREADS", "3"}}});
+  refresh_processes(table, 1, {}, &list);
+  EXPECT_TRUE(table.contains(job.pid()));
+  for (const int tid : list_ids(open_directory(process_path(job.pid(), "task"))))
+    EXPECT_EQ(table.contains(tid), tid == job.pid()) << "a thread is no process";
+  job.kill();
+  refresh_processes(table, 1, {}, &list);
+  EXPECT_FALSE(table.contains(job.pid()));
 }
 
 // The iterator is asked directly, since a sweep would hide its failure by reading /proc instead.

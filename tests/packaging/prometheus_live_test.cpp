@@ -20,15 +20,25 @@ class Prometheus {
       : server_({"prometheus", "--config.file", write_files(daemon, gateway), "--web.listen-address", address_,
                  "--storage.tsdb.path", folder_.path / "data", "--log.level=error"}) {}
 
+  const std::string& address() const { return address_; }
+
   // The number of series in the answer; -1 if the query is refused.
   int count(const std::string& query) const {
     const auto reply = fetch(address_ + "/api/v1/query", {"--data-urlencode", "query=" + query});
     return reply.status == 200 ? static_cast<int>(Json::parse(reply.body).at("data").at("result").size()) : -1;
   }
 
+  // The first series's value, or 0.
+  double value(const std::string& query) const {
+    const auto reply = fetch(address_ + "/api/v1/query", {"--data-urlencode", "query=" + query});
+    const Json result = reply.status == 200 ? Json::parse(reply.body).at("data").at("result") : Json::array();
+    return result.empty() ? 0 : std::stod(result[0].at("value")[1].get<std::string>());
+  }
+
  private:
   std::string write_files(const std::string& daemon, const std::string& gateway) const {
-    const auto rules = *read_file(SOURCE_DIR "/packaging/prometheus/rules.yml");
+    const auto rules =
+        std::regex_replace(*read_file(SOURCE_DIR "/packaging/prometheus/rules.yml"), std::regex(":15s"), ":1s");
     folder_.write("rules.yml", std::regex_replace(rules, std::regex(R"(for: \w+)"), "for: 1s"));
     auto settings = *read_file(SOURCE_DIR "/packaging/prometheus/prometheus.yml");
     settings = std::regex_replace(std::regex_replace(settings, std::regex("15s"), "500ms"),
@@ -59,7 +69,7 @@ std::vector<std::string> dashboard_queries(const std::string& instance, const st
       {R"(\$instance)", instance},
       {R"(\$workload)", workload},
       {R"(\$slurm_job)", "4121"},
-      {R"(\$__rate_interval)", "1m"},
+      {R"(\$__rate_interval|\$__range)", "1m"},
       {R"(label_values\((.*), (\w+)\))", R"(count by ($2) ($1) unless on ($2) vector(0))"}};
   for (auto& query : queries) {
     for (const auto& [from, to] : replacements) query = std::regex_replace(query, std::regex(from), to);
@@ -91,13 +101,17 @@ TEST(Prometheus, EveryDashboardQueryHasDataAndAnAlertFiresAndResolves) {
                                             rule="oversubscription", slurm_job="4121"}})",
                                  slow.name);
   ASSERT_TRUE(eventually([&] { return prometheus.count(alert) == 1; }));
-  EXPECT_EQ(prometheus.count("slurm_job:threadfit_wasted_cpus:rate5m > 0"), 1);
+  EXPECT_TRUE(eventually([&] { return prometheus.count("slurm_job:threadfit_wasted_cpus:rate5m > 0") == 1; }));
+  const Json alerts = Json::parse(fetch(prometheus.address() + "/api/v1/alerts").body).at("data").at("alerts");
+  EXPECT_THAT(alerts.dump(), testing::ContainsRegex("Set [^.]*OMP_NUM_THREADS=1"));
 
   const auto metrics = daemon.metrics();
   const bool lacks_avx2 = value_in(metrics, R"(threadfit_host_isa_feature{feature="avx2"})") == 0;
   int live = 0;
   for (const auto& query : dashboard_queries(instance, slow.name)) {
-    if (!names_only_metrics_in(query, metrics) || (contains(query, "avx2") && !lacks_avx2)) continue;
+    if (!names_only_metrics_in(query, metrics) || contains(query, "account!=") ||
+        (contains(query, "avx2") && !lacks_avx2))
+      continue;
     ASSERT_TRUE(eventually([&] { return prometheus.count(query) > 0; })) << query;
     ++live;
   }
@@ -115,6 +129,30 @@ TEST(Prometheus, EveryDashboardQueryHasDataAndAnAlertFiresAndResolves) {
   const auto queries = dashboard_queries("old", "train.py");
   for (const auto& query : queries) ASSERT_TRUE(eventually([&] { return prometheus.count(query) > 0; })) << query;
   fmt::print("{} of {} queries had data from the live daemon\n", live, queries.size());
+}
+
+TEST(Prometheus, TwoUsersOfOneScriptAreEachChargedTheirOwnWasteAfterBothHaveEnded) {
+  NEEDS(host::root(), host::program("prometheus"), host::perf_events());
+  const TempDir folder;
+  std::filesystem::permissions(folder.path, std::filesystem::perms::all);
+  const std::string script = folder.path / "train.py";
+  std::filesystem::copy_file(omp_job, script);
+  const Daemon daemon({"--match", "^train.py$"});
+  const Prometheus prometheus("127.0.0.1:" + std::to_string(daemon.port()), free_address());
+  ASSERT_TRUE(eventually([&] { return prometheus.count("threadfit_sweeps_total") == 1; }));
+  for (const auto& [user, seconds] : {std::pair{64101, "8"}, {64102, "4"}}) {
+    Job job(as(user, {script, seconds}),
+            {.env = {{"OMP_NUM_THREADS", "8"}, {"GOMP_SPINCOUNT", "INFINITE"}}, .cpus = own_cpus(1)});
+    job.wait();
+    ASSERT_TRUE(eventually([&] { return prometheus.count("threadfit_workloads == 0") == 1; }));
+  }
+  const auto wasted_by = [&](int user) {
+    return prometheus.value(
+        fmt::format(R"(sum(increase(threadfit_user_wasted_seconds_total{{user="{}"}}[1h])))", user));
+  };
+  EXPECT_THAT(wasted_by(64101), testing::AllOf(testing::Gt(5), testing::Lt(9.5)));
+  EXPECT_THAT(wasted_by(64102), testing::AllOf(testing::Gt(2), testing::Lt(5)));
+  EXPECT_TRUE(eventually([&] { return prometheus.count("user:threadfit_wasted_cpus:rate5m > 0") == 2; }));
 }
 
 }  // namespace

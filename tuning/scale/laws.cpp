@@ -32,7 +32,7 @@ Fit fit_terms(std::span<const ScalingPoint> points, const std::vector<int>& free
     rates[i] = points[i].rate / scale;
     weights[i] = std::sqrt(points[i].repeats);
   }
-  const MatrixXd terms = all_terms(Eigen::all, free);
+  const MatrixXd terms = all_terms(Eigen::indexing::all, free);
   const auto error_of = [&](const VectorXd& guess) {
     const ArrayXd times = terms * guess;
     return (times > 0).all() ? (weights * (rates - times.inverse())).square().sum() : infinity;

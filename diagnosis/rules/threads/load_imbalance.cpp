@@ -4,11 +4,11 @@
 #include <cmath>
 
 #include "diagnosis/facts/process_facts.hpp"
+#include "diagnosis/facts/structure/ranks.hpp"
 #include "diagnosis/facts/structure/uneven_team.hpp"
 #include "diagnosis/plan/gain.hpp"
 #include "diagnosis/rules/rule.hpp"
 #include "model/text.hpp"
-#include "diagnosis/facts/structure/ranks.hpp"
 
 namespace threadfit {
 namespace {
@@ -130,11 +130,12 @@ Outcome check(const Facts& facts) {
 Rule load_imbalance_rule() {
   return {{.rule = "load-imbalance",
            .summary = "The job's ranks or threads wait for one of them",
-           .detects = "One rank of an MPI, gloo or NCCL job on this node works nearly all the time, while the others "
-                      "poll or sleep until it arrives. With GPUs, one GPU idles while the others wait inside "
-                      "collectives, which count as utilisation. Or one thread of a team gets most of a loop's work. "
-                      "The finding names that rank, GPU or thread. In a report on several nodes, it names the node that the "
-"others wait for, and what holds it back.",
+           .detects =
+               "One rank of an MPI, gloo or NCCL job on this node works nearly all the time, while the others "
+               "poll or sleep until it arrives. With GPUs, one GPU idles while the others wait inside "
+               "collectives, which count as utilisation. Or one thread of a team gets most of a loop's work. "
+               "The finding names that rank, GPU or thread. In a report on several nodes, it names the node that the "
+               "others wait for, and what holds it back.",
            .cost = "Every step takes as long as its slowest member, however fast the others are.",
            .fine = "Ranks that all wait alike, for the network or another node. If the ranks queue for CPUs, that "
                    "finding is given instead.",

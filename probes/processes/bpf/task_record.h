@@ -19,7 +19,7 @@ struct TaskRecord {
 };
 
 // Threads beyond these are not remembered, so every pass is then a full one.
-enum { slots_per_block = 32, slot_blocks = 2048 };
+enum { slots_per_block = 64, slot_blocks = 1024 };
 
 #ifdef __cplusplus
 #include "model/recorded/snapshot.hpp"

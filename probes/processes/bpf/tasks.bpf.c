@@ -21,6 +21,7 @@ struct pid {
   struct upid numbers[1];
 };
 struct sched_entity {
+  unsigned char on_rq;
   __u64 sum_exec_runtime;
 };
 struct sched_info {
@@ -54,11 +55,7 @@ struct task_struct___before_5_14 {
 };
 struct bpf_iter_meta {
   struct seq_file* seq;
-};
-struct bpf_iter__bpf_map_elem {
-  struct bpf_iter_meta* meta;
-  void* map;
-  __u32* key;
+  __u64 seq_num;
 };
 struct bpf_iter__task {
   struct bpf_iter_meta* meta;
@@ -79,7 +76,7 @@ struct {
 struct slot {
   struct task_struct* task;
   __u64 run_ns;
-  __u32 state;
+  __u32 is_queued;
   __u32 is_first_thread;
 };
 
@@ -126,6 +123,13 @@ static __always_inline __u32 state_letter(__u32 state) {
   return (state & (uninterruptible | adds_no_load)) == uninterruptible ? 'D' : 'S';
 }
 
+// It shares a cache line with the run time, which the state does not. Older kernels have a wider field.
+static __always_inline __u32 is_queued(struct task_struct* task) {
+  __u8 lowest_byte = 0;
+  bpf_core_read(&lowest_byte, 1, &task->se.on_rq);
+  return lowest_byte;
+}
+
 // Fills in all but the ids, and writes it. False if there was no room.
 static __always_inline int report(struct seq_file* stream, struct output* out, const struct slot* slot,
                                   struct task_struct* task, int is_vouched_for) {
@@ -138,7 +142,7 @@ static __always_inline int report(struct seq_file* stream, struct output* out, c
   out->record.exited_ns = FIELD(signal, sum_sched_runtime);
   out->record.thread_count = FIELD(signal, nr_threads);
   out->record.last_cpu = FIELD(task, wake_cpu);
-  out->record.state = FIELD(task, exit_state) != 0 ? 'Z' : state_letter(slot->state);
+  out->record.state = FIELD(task, exit_state) != 0 ? 'Z' : state_letter(raw_state(task, is_vouched_for));
   __u32 bytes = sizeof(out->record);
 #define COPY_WORD(i)                               \
   if (mask_words > (i)) {                          \
@@ -160,7 +164,7 @@ int list_tasks(struct bpf_iter__task* context) {
   if (!bpf_map_lookup_elem(&wanted, &out.record.pid)) return 0;
   out.record.tid = level == 0 ? task->pid : id_at(task, level);
   const __u32 index = out.record.slot = slots_used;
-  const struct slot slot = {task, task->se.sum_exec_runtime, raw_state(task, 1), task->pid == task->tgid};
+  const struct slot slot = {task, task->se.sum_exec_runtime, is_queued(task), task->pid == task->tgid};
   if (!report(context->meta->seq, &out, &slot, task, 1)) return 0;
   slots_used = index + 1;
   const __u32 key = index / slots_per_block;
@@ -170,19 +174,25 @@ int list_tasks(struct bpf_iter__task* context) {
 }
 
 // The quick pass: two words of each remembered thread show whether it has run or woken. Only those are reported, and
-// each process's first thread.
-SEC("iter/bpf_map_elem")
-int list_changes(struct bpf_iter__bpf_map_elem* context) {
-  const __u32* key_in_map = context->key;
-  if (!key_in_map) return 0;
-  const __u32 key = *key_in_map;
-  if (key * slots_per_block >= slots_used) return 0;
+// each process's first thread. Each step of the kernel's walk does one block, and after the last the walk is broken
+// off.
+SEC("iter/task")
+int list_changes(struct bpf_iter__task* context) {
+  if (!context->task) return 0;
+  const __u32 key = context->meta->seq_num;
+  if (key * slots_per_block >= slots_used) return 1;
   struct block* block = bpf_map_lookup_elem(&blocks, &key);
   if (!block) return 0;
   const __u64 reports_all = block->was_cut_short;
   block->was_cut_short = 0;
   struct output out;
   out.record.pid = out.record.tid = 0;
+  // With nothing else to do between them, the processor overlaps these cache misses.
+#pragma clang loop unroll(full)
+  for (__u64 i = 0; i < slots_per_block; ++i) {
+    struct task_struct* task = block->slots[i].task;
+    bpf_core_read(&out.record.run_ns, sizeof(__u64), &task->se.sum_exec_runtime);
+  }
 #pragma clang loop unroll(disable)
   for (__u64 i = 0; i < slots_per_block; ++i) {
     out.record.slot = key * slots_per_block + i;
@@ -190,10 +200,10 @@ int list_changes(struct bpf_iter__bpf_map_elem* context) {
     struct slot* slot = &block->slots[i];
     struct task_struct* task = slot->task;
     const __u64 run_ns = BPF_CORE_READ(task, se.sum_exec_runtime);
-    const __u32 state = raw_state(task, 0);
-    if (((run_ns ^ slot->run_ns) | (state ^ slot->state) | slot->is_first_thread | reports_all) == 0) continue;
+    const __u32 queued = is_queued(task);
+    if (((run_ns ^ slot->run_ns) | (queued ^ slot->is_queued) | slot->is_first_thread | reports_all) == 0) continue;
     slot->run_ns = run_ns;
-    slot->state = state;
+    slot->is_queued = queued;
     if (!report(context->meta->seq, &out, slot, task, 0)) block->was_cut_short = 1;
   }
   return 0;

@@ -64,7 +64,8 @@ std::optional<std::vector<int>> gather_node_ranks(const std::string& launch, con
   const double deadline = seconds_since_boot() + gathering_seconds;
   do {
     const Descriptor own = opened(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-    if (bind(own.get(), place, sizeof(address)) == 0 && listen(own.get(), count) == 0) return accept_ranks(own, count - 1);
+    if (bind(own.get(), place, sizeof(address)) == 0 && listen(own.get(), count) == 0)
+      return accept_ranks(own, count - 1);
     if (connect(own.get(), place, sizeof(address)) == 0) {
       if (own_peer(own)) return std::nullopt;
       break;

@@ -1,0 +1,57 @@
+#include <gmock/gmock.h>
+
+#include "diagnosis/plan/gain.hpp"
+#include "diagnosis/recorded.hpp"
+#include "probes/python/product_lines.hpp"
+#include "tests/support/scene.hpp"
+
+// What Python's stacks tell the rules where there are no instruction samples.
+namespace threadfit::test {
+namespace {
+
+constexpr int pid = Scene::first_pid;
+
+WorkloadReport report_of(Scene scene, const LineTime& time) {
+  scene.sampled = false;
+  Recording recording = scene.record();
+  recording.snapshots.back().workloads[0].stacks =
+      std::make_shared<const Stacks>(Stacks{"/proj", {{"/proj/train.py", 10, "step"}}, {time}});
+  return diagnose(recording).workloads.at(0);
+}
+
+Scene one_thread_with(const std::string& runtime) {
+  return {make_machine(1, 8, 1),
+          {{.runtimes = {"python", runtime}, .environment = {{"OPENBLAS_NUM_THREADS", "1"}}, .threads = {{}}}}};
+}
+
+TEST(WithoutSamples, ACappedPoolIsAFaultOnlyIfTheLineMultiplies) {
+  const Scene scene = one_thread_with("openblas");
+  EXPECT_EQ(verdict_of(report_of(scene, {.pid = pid, .running = 1, .in_products = 1})), "idle-cores");
+  EXPECT_EQ(verdict_of(report_of(scene, {.pid = pid, .running = 1})), "healthy");
+  EXPECT_EQ(verdict_of(report_of(scene, {.pid = pid, .running = 1, .with_gil = 1, .interpreting = 1})), "healthy");
+}
+
+TEST(WithoutSamples, TracingAgainAndAgainIsRecompilationButOneLongTraceIsNot) {
+  Scene scene = one_thread_with("jax");
+  scene.age_seconds = 1000;
+  LineTime time{.pid = pid, .running = 1, .with_gil = 1, .interpreting = 1, .compiling = 0.9, .compilations = 20};
+  EXPECT_EQ(verdict_of(report_of(scene, time)), "recompilation");
+  time.compilations = 1;
+  EXPECT_EQ(verdict_of(report_of(scene, time)), "healthy");
+}
+
+TEST(ProductLines, HoldNoOtherNativeWork) {
+  for (const char* line : {"c = a @ b", "  out.append(np.dot(a, b))  # (x)", "y = torch.mm(a.t(), b)", "a @= b"})
+    EXPECT_TRUE(python::is_product_line(line)) << line;
+  for (const char* line : {"@torch.no_grad", "c = np.tanh(a @ b)", "c = a * b  # not a @ b", "x = dotted(a)", ""})
+    EXPECT_FALSE(python::is_product_line(line)) << line;
+}
+
+TEST(Gains, AllowMoreForASmallRestTheFewerTheSamples) {
+  EXPECT_NEAR(share_at_most(0.98, 500), 0.9906, 1e-4);
+  EXPECT_NEAR(share_at_most(0.98, 1e8), 0.98, 1e-4);
+  EXPECT_EQ(share_at_most(0.98, 50), 1);
+}
+
+}  // namespace
+}  // namespace threadfit::test
