@@ -102,7 +102,7 @@ bool has_glibc_2_35(int pid, std::span<const CodeMapping> mappings) {
       std::ranges::find(mappings, "libc.so.6", [](const auto& mapping) { return base_name(mapping.path); });
   if (libc == mappings.end()) return false;
   // Most processes of a host have the same file, and the search is half of an inspection.
-  thread_local std::tuple<std::string, std::string, std::uint64_t> last_with_it;
+  thread_local std::tuple<std::string, std::string, std::optional<std::uint64_t>> last_with_it;
   const auto identity = std::tuple(libc->path, libc->device, libc->inode);
   if (identity == last_with_it) return true;
   const auto exports_it = [pid, mapping = *libc] {
