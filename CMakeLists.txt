@@ -1,7 +1,9 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(threadfit VERSION 0.1.0 LANGUAGES C CXX)
 
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_C_STANDARD 23)
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
@@ -12,9 +14,7 @@ endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 # It parses what any user of the node chooses to run.
 add_compile_options(-fstack-protector-strong -fstack-clash-protection)
-# g++ 12 reports false overlaps inside std::string (-Wrestrict).
-add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers
-                    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
 add_link_options(LINKER:--as-needed,-z,relro,-z,now)
 
 include(GNUInstallDirs)
@@ -22,9 +22,13 @@ option(BUILD_TESTING "Build the tests" ON)
 option(BUILD_FUZZER "Link the fuzzer, as tests/fuzz/run does" OFF)
 set(THREADFIT_BPF AUTO CACHE STRING "Read threads through BPF: ON, OFF, or AUTO for where clang and libbpf are found")
 
-# The oldest version named for each library and tool is Debian 12's, as nothing older is tested.
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 12)
-  message(FATAL_ERROR "threadfit needs g++ 12 or later, and this is ${CMAKE_CXX_COMPILER_VERSION}")
+# A cross compiler may be a release behind. The oldest version named for each library is Debian 12's.
+set(oldest_gcc 16)
+if(CMAKE_CROSSCOMPILING)
+  set(oldest_gcc 15)
+endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS oldest_gcc)
+  message(FATAL_ERROR "threadfit needs GCC ${oldest_gcc} or later, and this is ${CMAKE_CXX_COMPILER_VERSION}")
 endif()
 
 include(CheckCXXSymbolExists)

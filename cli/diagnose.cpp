@@ -143,7 +143,7 @@ bool save(const Recording& recording, const std::optional<OutputFile>& file) {
 
 // job.jsonl becomes job.node17.jsonl.
 std::string path_for_node(std::filesystem::path path, const std::string& node) {
-  if (path.empty() || path.string().find(node) != std::string::npos) return path;
+  if (path.empty() || path.string().contains(node)) return path;
   return path.replace_extension(node + path.extension().string());
 }
 
@@ -215,7 +215,7 @@ Action define_diagnose(CLI::App& command) {
 The exit status is 1 if a finding is above a note, and 3 if nothing could be judged.
 A command that fails gives its own.)");
   return [options, &command] {
-    options->words_are_command = std::ranges::count(command.remaining(), "--") > 0;
+    options->words_are_command = std::ranges::contains(command.remaining(), "--");
     options->duration_is_given = command.count("--duration") > 0;
     return options->replay.empty() ? watch(*options) : replay_all(*options);
   };

@@ -36,7 +36,7 @@ struct HelpLayout : CLI::Formatter {
 void allow_only(const std::vector<std::string>& choices, CLI::Option* option) {
   const auto name = fmt::format("{}", fmt::join(choices, "|"));
   option->type_name(name)->check([choices](const std::string& text) {
-    if (std::ranges::count(choices, text) > 0) return std::string();
+    if (std::ranges::contains(choices, text)) return std::string();
     return fmt::format("'{}' is not a choice; the choices are {}", text, listed(choices));
   });
 }

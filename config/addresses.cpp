@@ -24,7 +24,7 @@ ListenAddress parse_listen_address(const std::string& text) {
 void check_url(const std::string& url) {
   const bool is_web = url.starts_with("http://") || url.starts_with("https://");
   const auto rest = is_web ? url.substr(url.find("//") + 2) : "";
-  if (rest.empty() || rest.starts_with('/') || rest.find(' ') != std::string::npos || printable(rest) != rest) {
+  if (rest.empty() || rest.starts_with('/') || rest.contains(' ') || printable(rest) != rest) {
     throw InputError("give a URL that starts with http:// or https://, names a host and has no spaces");
   }
 }

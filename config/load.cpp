@@ -103,7 +103,7 @@ Settings parse_settings(std::string_view text, const std::string& path, std::spa
   if (std::ranges::count(text, '.') > max_dots) {
     throw InputError(fmt::format("{} has more than {} dots, which is the limit on nesting", path, max_dots));
   }
-  if (text.find('\0') != std::string_view::npos) throw InputError(path + " is not UTF-8 text, which TOML requires");
+  if (text.contains('\0')) throw InputError(path + " is not UTF-8 text, which TOML requires");
   Settings settings;
   const Reader reader(path, keys_of(settings, rule_ids, std::filesystem::path(path).parent_path()));
   toml::table file;

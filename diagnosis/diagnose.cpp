@@ -80,7 +80,7 @@ std::vector<std::string> runtime_names(const WorkloadWindow& workload) {
   std::vector<std::string> names;
   for (const Runtime& runtime : runtimes()) {
     const auto loads_it = [&](const ProcessWindow& process) { return loaded(process, runtime.id) != nullptr; };
-    if (runtime.kind == Kind::support || std::ranges::count(names, runtime.name) > 0) continue;
+    if (runtime.kind == Kind::support || std::ranges::contains(names, runtime.name)) continue;
     if (std::ranges::any_of(workload.processes, loads_it)) names.emplace_back(runtime.name);
   }
   return names;

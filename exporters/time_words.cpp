@@ -24,7 +24,7 @@ std::string describe(const TimeShares& time, const WorkloadReport& workload) {
 
 std::string name_of(const ProcessKind& kind) {
   if (kind.pids.size() == 1) return kind.name;
-  return kind.name.find(' ') == std::string::npos ? counted(std::ssize(kind.pids), kind.name) : kind.name;
+  return !kind.name.contains(' ') ? counted(std::ssize(kind.pids), kind.name) : kind.name;
 }
 
 std::vector<const ProcessKind*> kinds_to_show(const WorkloadReport& workload) {
@@ -38,7 +38,7 @@ std::vector<const ProcessKind*> kinds_to_show(const WorkloadReport& workload) {
   if (std::ssize(ranks) <= 2 * ranks_at_each_end + 2) return shown;
   std::ranges::stable_sort(ranks, {}, [](const ProcessKind* kind) { return kind->time.working; });
   const std::span middle(ranks.begin() + ranks_at_each_end, ranks.end() - ranks_at_each_end);
-  std::erase_if(shown, [&](const ProcessKind* kind) { return std::ranges::count(middle, kind) > 0; });
+  std::erase_if(shown, [&](const ProcessKind* kind) { return std::ranges::contains(middle, kind); });
   return shown;
 }
 

@@ -53,7 +53,7 @@ struct Header {
 
 Header read_header(const std::string& line, bool is_last, std::size_t& bytes_left) {
   const json parsed = json::parse(line, nullptr, false);
-  if (parsed.is_discarded() && is_last && line.find(format_name) != std::string::npos) {
+  if (parsed.is_discarded() && is_last && line.contains(format_name)) {
     throw std::invalid_argument("the recording was cut short within its header");
   }
   if (!parsed.contains("format") || parsed["format"] != format_name) {

@@ -22,7 +22,7 @@ constexpr std::size_t longest_list = 32 << 10;  // no set of CPUs needs more, an
 
 // A NUL would silently end an argument or a variable.
 std::string text_from(const json& value) {
-  if (!value.is_string() || value.get<std::string>().find('\0') != std::string::npos) refuse(value, "text");
+  if (!value.is_string() || value.get<std::string>().contains('\0')) refuse(value, "text");
   return value;
 }
 

@@ -14,7 +14,7 @@ class CloseLook {
  public:
   CloseLook(std::vector<TaskId> workloads, const Snapshot& first) : workloads_(std::move(workloads)) { add(first); }
 
-  bool covers(TaskId workload) const { return std::ranges::count(workloads_, workload) > 0; }
+  bool covers(TaskId workload) const { return std::ranges::contains(workloads_, workload); }
   std::span<const TaskId> workloads() const { return workloads_; }
   std::span<const Snapshot> snapshots() const { return snapshots_; }
   double seconds() const { return snapshots_.back().time - snapshots_.front().time; }

@@ -19,7 +19,7 @@ constexpr double longest_look_seconds = 3;        // naming the sampled code can
 constexpr double inspection_wait_seconds = 2;     // for those that may show a new workload
 
 bool contains(const Snapshot& snapshot, TaskId workload) {
-  return std::ranges::count(snapshot.workloads, workload, &WorkloadSample::id) > 0;
+  return std::ranges::contains(snapshot.workloads, workload, &WorkloadSample::id);
 }
 
 bool is_clear_fault(const WorkloadReport& window) {
@@ -127,7 +127,7 @@ void ContinuousMonitor::sample_those_due(std::span<const Snapshot> snapshots, bo
   const auto due = queue_.take_due(now.time, budget_, is_between_sweeps);
   for (const auto& workload : now.workloads) {
     const bool may_differ = tracker_.is_unsettled(workload.id) || queue_.is_starting(workload.id);
-    if (may_differ && std::ranges::count(due, workload.id) > 0) collector_.reinspect(workload);
+    if (may_differ && std::ranges::contains(due, workload.id)) collector_.reinspect(workload);
   }
   const double seconds = std::min(longest_burst_seconds, 0.7 * settings_.interval_seconds);
   profiles_.start(snapshots.front(), now, due, seconds);

@@ -116,7 +116,7 @@ void Profiles::pass_over(TaskId workload) {
 
 bool Profiles::is_sampling(TaskId workload) const {
   return std::ranges::any_of(bursts_,
-                             [&](const Burst& burst) { return std::ranges::count(burst.workloads, workload) > 0; });
+                             [&](const Burst& burst) { return std::ranges::contains(burst.workloads, workload); });
 }
 
 }  // namespace threadfit

@@ -9,6 +9,7 @@ foreach(source IN LISTS jobs)
   add_executable(${job} ${source})
   target_link_libraries(${job} PRIVATE OpenMP::OpenMP_CXX)
   target_compile_options(${job} PRIVATE -O3)
+  target_link_options(${job} PRIVATE -static-libstdc++) # the guests have an older one
   list(APPEND job_targets ${job})
 endforeach()
 

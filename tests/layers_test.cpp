@@ -24,7 +24,7 @@ TEST(Layers, IncludeOnlyWhatLiesBelowThem) {
       std::ifstream source(file.path());
       for (std::string line; file.is_regular_file() && std::getline(source, line);) {
         const std::string directive = "#include \"";
-        if (!line.starts_with(directive) || line.find('/') == std::string::npos) continue;  // else in its own folder
+        if (!line.starts_with(directive) || !line.contains('/')) continue;  // else in its own folder
         const auto used = line.substr(directive.size(), line.find('/') - directive.size());
         EXPECT_TRUE(used == layer || below.contains(used)) << file.path() << ": " << line;
         ++includes;

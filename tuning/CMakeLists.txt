@@ -1,2 +1,2 @@
-find_package(Eigen3 3.4 REQUIRED NO_MODULE GLOBAL)
-add_layer(tuning monitor exporters Eigen3::Eigen)
+pkg_check_modules(eigen REQUIRED IMPORTED_TARGET GLOBAL eigen3>=3.4) # its CMake file accepts only one major version
+add_layer(tuning monitor exporters PkgConfig::eigen)

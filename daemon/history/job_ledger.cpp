@@ -166,7 +166,7 @@ JobLedger::Entry& JobLedger::update(const WorkloadReport& workload, const std::m
   copy_lifetime(life, record);
   copy_findings(workload, record.diagnosis);
   const JobFinding* fault = record.diagnosis.main_fault();
-  const bool still_holds = fault != nullptr && std::ranges::count(workload.findings, fault->rule, &Finding::rule) > 0;
+  const bool still_holds = fault != nullptr && std::ranges::contains(workload.findings, fault->rule, &Finding::rule);
   if (still_holds && workload.plan != entry.plan) {
     entry.plan = workload.plan;
     record.diagnosis.launch_lines = launch_lines(workload.plan, workload.launch);

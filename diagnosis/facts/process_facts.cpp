@@ -27,7 +27,7 @@ std::vector<const Runtime*> runtimes_of(const ProcessWindow& process) {
 
 const Runtime* embedder_of(const ProcessWindow& process, const Runtime& runtime) {
   for (const Runtime& other : runtimes()) {
-    if (std::ranges::count(other.embeds, runtime.id) > 0 && loaded(process, other.id) != nullptr) return &other;
+    if (std::ranges::contains(other.embeds, runtime.id) && loaded(process, other.id) != nullptr) return &other;
   }
   return nullptr;
 }
@@ -87,7 +87,7 @@ std::vector<std::string_view> binding_variables(const ProcessWindow& process) {
   for (const Runtime* runtime : runtimes_of(process)) {
     for (const auto name : runtime->binding_variables) {
       const auto value = variable(process, name);
-      if (value && !matches_any(lower_case(*value), switched_off) && std::ranges::count(names, name) == 0) {
+      if (value && !matches_any(lower_case(*value), switched_off) && !std::ranges::contains(names, name)) {
         names.push_back(name);
       }
     }

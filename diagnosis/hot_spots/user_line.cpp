@@ -60,7 +60,7 @@ bool is_console_script(Frames stack, std::size_t index) {
   if (bin == npos || file.ends_with(".py") || stack[index].function->name != "<module>") return false;
   const std::string libraries = std::string(file.substr(0, bin)) + "/lib";
   return std::ranges::any_of(stack.first(index), [&](const PythonFrame& frame) {
-    return frame.function->file.starts_with(libraries) && frame.function->file.find("-packages/") != npos;
+    return frame.function->file.starts_with(libraries) && frame.function->file.contains("-packages/");
   });
 }
 
@@ -120,7 +120,7 @@ bool is_machinery(const PythonFrame& frame) {
 
 // Not a private function, a decorator's wrapper or an operator such as `__call__`.
 bool is_public(const PythonFrame& frame) {
-  return !own_name(frame).starts_with('_') && frame.function->name.find('<') == npos && !is_machinery(frame);
+  return !own_name(frame).starts_with('_') && !frame.function->name.contains('<') && !is_machinery(frame);
 }
 
 // As the library's manual would spell it: pandas/core/frame.py has "pandas.DataFrame.apply".
@@ -132,7 +132,7 @@ std::string public_name(const PythonFrame& frame) {
   auto parts = split(std::string_view(path).substr(0, path.rfind('.')), "/");
   if (parts.empty()) return name;
   // A package exports the classes of its files.
-  if (parts.size() > 1 && name.find('.') != npos) parts.pop_back();
+  if (parts.size() > 1 && name.contains('.')) parts.pop_back();
   parts.erase(std::find_if(parts.begin() + 1, parts.end(), [](auto part) { return matches_any(part, inner_parts); }),
               parts.end());
   parts.erase(std::unique(parts.begin(), parts.end()), parts.end());
@@ -201,7 +201,7 @@ SourceLine find_user_line(const PythonStack& stack) {
 bool is_stand_in(std::string_view file, std::string_view function) {
   const auto package = file.substr(0, file.find_first_of("/."));
   return file == "importlib" ||
-         (!package.empty() && function.starts_with(std::string(package) + '.') && file.find('/') != npos);
+         (!package.empty() && function.starts_with(std::string(package) + '.') && file.contains('/'));
 }
 
 bool compiles(const PythonStack& stack) {

@@ -16,7 +16,7 @@ namespace threadfit {
 namespace {
 
 void add_manual(LaunchPlan& plan, std::string step) {
-  if (std::ranges::count(plan.manual, step) == 0) plan.manual.push_back(std::move(step));
+  if (!std::ranges::contains(plan.manual, step)) plan.manual.push_back(std::move(step));
 }
 
 bool is_resized(const Pool& pool, Resize resize) {

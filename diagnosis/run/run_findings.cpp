@@ -58,7 +58,7 @@ Holding find_holding(std::span<const Part> parts, std::string_view rule, Severit
   double held = 0;
   double checked = 0;
   for (const Part& part : parts) {
-    if (std::ranges::count(part.observation->workload().not_checked, rule, &NotChecked::rule) > 0) continue;
+    if (std::ranges::contains(part.observation->workload().not_checked, rule, &NotChecked::rule)) continue;
     checked += part.seconds;
     const Finding* finding = finding_of(*part.observation, rule);
     if (finding == nullptr || finding->severity < least) continue;
@@ -233,7 +233,7 @@ class Weigher {
         const WorkloadReport& seen = part.observation->workload();
         if (!lasting.by_phase.contains(i)) return true;
         if (finding_of(*part.observation, rule) == nullptr)
-          return std::ranges::count(seen.ruled_out, rule) > 0 && !seen.is_close_call;
+          return std::ranges::contains(seen.ruled_out, rule) && !seen.is_close_call;
         return seen.usage.recommended_threads != typical.workload().usage.recommended_threads;
       });
     }

@@ -37,7 +37,7 @@ void add_members(WorkloadReport& workload, std::span<const Part> parts) {
     }
     workload.threads = std::max(workload.threads, seen.threads);
     for (const auto& name : seen.runtimes) {
-      if (std::ranges::count(workload.runtimes, name) == 0) workload.runtimes.push_back(name);
+      if (!std::ranges::contains(workload.runtimes, name)) workload.runtimes.push_back(name);
     }
   }
 }
@@ -74,19 +74,19 @@ void add_checks(WorkloadReport& workload, std::span<const Part> parts, double se
     for (const NotChecked& skipped : seen.not_checked)
       unchecked.try_emplace(skipped.rule, 0, skipped).first->second.first += part.seconds;
     for (const auto& rule : seen.ruled_out) {
-      if (std::ranges::count(checked, rule) == 0) checked.push_back(rule);
+      if (!std::ranges::contains(checked, rule)) checked.push_back(rule);
     }
   }
   const auto is_raised = [&](const std::string& rule) {
-    return std::ranges::count(workload.findings, rule, &Finding::rule) > 0;
+    return std::ranges::contains(workload.findings, rule, &Finding::rule);
   };
   for (const auto& [rule, entry] : unchecked) {
-    const bool is_listed = std::ranges::count(workload.not_checked, rule, &NotChecked::rule) > 0;
+    const bool is_listed = std::ranges::contains(workload.not_checked, rule, &NotChecked::rule);
     if (!is_listed && entry.first > seconds / 2) workload.not_checked.push_back(entry.second);
   }
   std::erase_if(workload.not_checked, [&](const NotChecked& skipped) { return is_raised(skipped.rule); });
   std::erase_if(checked, [&](const std::string& rule) {
-    return is_raised(rule) || std::ranges::count(workload.not_checked, rule, &NotChecked::rule) > 0;
+    return is_raised(rule) || std::ranges::contains(workload.not_checked, rule, &NotChecked::rule);
   });
   workload.ruled_out = std::move(checked);
   workload.may_hide_faults = std::ranges::any_of(workload.not_checked, &NotChecked::may_hide_fault);

@@ -124,7 +124,7 @@ std::vector<ProcessWindow> find_unseen_workers(const WorkloadWindow& workload, c
   std::set<int> pids;
   bool runs_its_code = false;  // or else another program, such as a shell
   for (const SampleSite& site : (*workload.profile)->sites) {
-    if (site.started_by != parent.pid || std::ranges::count(workload.processes, site.pid, &ProcessWindow::pid) > 0)
+    if (site.started_by != parent.pid || std::ranges::contains(workload.processes, site.pid, &ProcessWindow::pid))
       continue;
     runs_its_code |= parent.inspection->find(site.runtime) != nullptr;
     if (std::ssize(pids) < std::lround(std::ceil(parent.unseen_run))) pids.insert(site.pid);

@@ -8,7 +8,7 @@ namespace {
 
 // As in ID, docker-ID.scope, cri-containerd-ID.scope and libpod-ID.scope.
 std::string_view container_id(std::string_view folder) {
-  if (folder.find("conmon") != std::string_view::npos) return {};
+  if (folder.contains("conmon")) return {};
   for (const auto word : split(folder, "-.")) {
     if (word.size() == 64 && word.find_first_not_of("0123456789abcdef") == std::string_view::npos) return word;
   }

@@ -77,7 +77,7 @@ void add_batch_job(Identity& identity, const Launcher& scheduler, const Workload
 bool is_own_service(const WorkloadWindow& workload, std::string_view unit) {
   if (workload.is_service_program) return *workload.is_service_program;
   const auto program = std::string_view(workload.name).substr(0, workload.name.find_first_of(".#"));
-  return workload.processes.front().parent == 1 && std::ranges::count(split(unit, "-@."), program) > 0;
+  return workload.processes.front().parent == 1 && std::ranges::contains(split(unit, "-@."), program);
 }
 
 }  // namespace

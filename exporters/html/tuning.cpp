@@ -67,7 +67,7 @@ Html sweep_html(const Tuning& tuning) {
   for (const Standing& standing : tuning.standings) {
     const Setting& setting = tuning.settings[standing.setting];
     columns.insert(column_of(setting));
-    if (std::ranges::count(variants, setting.variant) == 0) variants.push_back(setting.variant);
+    if (!std::ranges::contains(variants, setting.variant)) variants.push_back(setting.variant);
     standings.try_emplace({setting.variant, column_of(setting)}, &standing);
     full_heat = std::max(full_heat, std::abs(std::log(tuning.speedup_of(standing).value_or(1))));
   }

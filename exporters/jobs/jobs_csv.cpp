@@ -10,7 +10,7 @@ namespace {
 // A spreadsheet runs a cell that begins with one of these, even in quotes, but not after an apostrophe.
 bool starts_formula(std::string_view text) {
   const auto first = text.find_first_not_of(" \"");
-  return first != std::string_view::npos && std::string_view("=+-@").find(text[first]) != std::string_view::npos;
+  return first != std::string_view::npos && std::string_view("=+-@").contains(text[first]);
 }
 
 // As RFC 4180 has it. Where the decimal mark is a comma, spreadsheets begin a new cell at a semicolon too.

@@ -22,7 +22,7 @@ std::string_view name_of(Event::Kind kind) {
 void compare(const Findings& before, const Findings& after, const WorkloadReport* workload,
              std::vector<Event>& events) {
   for (const auto& finding : before) {
-    const bool holds = std::ranges::count(after, finding.rule, &Finding::rule) > 0;
+    const bool holds = std::ranges::contains(after, finding.rule, &Finding::rule);
     if (!holds) events.push_back({Event::Kind::cleared, &finding, workload});
   }
   for (const auto& finding : after) {

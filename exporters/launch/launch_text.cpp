@@ -63,7 +63,7 @@ Lines exports(const SetAndUnset& variables) {
 
 Lines as_command_line(SetAndUnset variables, const std::string& cpus, const Launcher& launcher) {
   const auto replaced_by_option = std::erase_if(variables.set, [&](const Assignment& assignment) {
-    return std::ranges::count(launcher.unbind_variables, assignment.name, &Variable::name) > 0;
+    return std::ranges::contains(launcher.unbind_variables, assignment.name, &Variable::name);
   });
   return {fmt::format(fmt::runtime(launcher.command_line), fmt::arg("set", set_prefix(variables, launcher.set_option)),
                       fmt::arg("unset", unset_prefix(variables)), fmt::arg("taskset", taskset(cpus)),
@@ -87,7 +87,7 @@ Lines as_unit_file(const SetAndUnset& variables, const std::string& cpus, const 
               "[Service]"};
   for (const Assignment& assignment : variables.set) {
     const auto setting = assignment.text();
-    const bool is_plain = shell_quoted(setting) == setting && setting.find('%') == std::string::npos;
+    const bool is_plain = shell_quoted(setting) == setting && !setting.contains('%');
     lines.push_back("Environment=" + (is_plain ? setting : double_quoted(setting, '%')));
   }
   for (const auto& name : variables.unset) lines.push_back("UnsetEnvironment=" + name);

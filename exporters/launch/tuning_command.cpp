@@ -37,7 +37,7 @@ std::string command_line_of(const Setting& setting, const std::vector<std::strin
   line += variables_prefix(env, !line.empty());
   if (cpus) {
     line += binding_prefix(*cpus, setting.memory);
-  } else if (command.front() == "time" || command.front().find('=') != std::string::npos) {
+  } else if (command.front() == "time" || command.front().contains('=')) {
     line += "nice -n 0 ";  // changes nothing, but keeps the program from being read as a keyword or an assignment
   }
   for (const auto& word : command) line += bash_quoted(word) + ' ';

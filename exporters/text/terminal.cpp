@@ -41,7 +41,7 @@ void add_not_checked(Page& page, const std::vector<NotChecked>& all) {
   constexpr std::size_t most_rules_named = 12;
   std::vector<std::string> reasons;
   for (const auto& skipped : all) {
-    if (std::ranges::count(reasons, skipped.reason) == 0) reasons.push_back(skipped.reason);
+    if (!std::ranges::contains(reasons, skipped.reason)) reasons.push_back(skipped.reason);
   }
   for (const auto& reason : reasons) {
     std::vector<std::string> ids;

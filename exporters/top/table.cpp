@@ -148,7 +148,7 @@ bool passes(const Row& row, std::string_view filter) {
   const WorkloadReport& workload = *row.workload;
   const auto text = fmt::format("{}\n{}\n{}\n{}\n{}", workload.id.id, row.user, workload.name, workload.launch.owner,
                                 verdict_cell(row).text);
-  return lower_case(text).find(lower_case(filter)) != std::string::npos;
+  return lower_case(text).contains(lower_case(filter));
 }
 
 // The least comes first. Figures count as they are shown, so that noise does not reorder rows that look the same.

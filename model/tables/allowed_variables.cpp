@@ -38,7 +38,7 @@ std::map<std::string_view, std::string_view> make_allow_list() {
 bool is_rank_in_job(std::string_view name, std::string_view value) {
   return parse_number<unsigned>(value) &&
          first_launcher([&](const Launcher& launcher) {
-           return std::ranges::count(launcher.ranks, name, &RankVariables::index_in_job) > 0;
+           return std::ranges::contains(launcher.ranks, name, &RankVariables::index_in_job);
          }) != nullptr;
 }
 

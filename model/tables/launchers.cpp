@@ -23,7 +23,7 @@ bool any_launcher_has(Names Launcher::* column, std::string_view name) {
 
 bool is_unbind_variable(std::string_view name) {
   return std::ranges::any_of(launchers(), [&](const Launcher& row) {
-    return std::ranges::count(row.unbind_variables, name, &Variable::name) > 0;
+    return std::ranges::contains(row.unbind_variables, name, &Variable::name);
   });
 }
 

@@ -20,7 +20,7 @@ bool ends_like(std::string_view path, std::string_view pattern) {
   while (matches(base_name(path), base_name(pattern))) {
     const auto slash = pattern.rfind('/');
     if (slash == std::string_view::npos) return true;
-    if (path.find('/') == std::string_view::npos) return false;
+    if (!path.contains('/')) return false;
     pattern = pattern.substr(0, slash);
     path = path.substr(0, path.rfind('/'));
   }

@@ -16,7 +16,7 @@ void add_to(std::optional<double>& total, double amount) {
 }
 
 bool is_raised(const WorkloadReport& workload, const std::string& rule) {
-  return std::ranges::count(workload.findings, rule, &Finding::rule) > 0;
+  return std::ranges::contains(workload.findings, rule, &Finding::rule);
 }
 
 }  // namespace
@@ -39,7 +39,7 @@ void Lifetimes::charge_findings(Job& job, const WorkloadReport& workload) {
   Lifetime& life = job.life;
   // A fault that a window could not check stays raised, and goes on costing what it did.
   const auto stays_raised = [&](const std::string& rule) {
-    return is_raised(workload, rule) && std::ranges::count(job.next->not_checked, rule) > 0;
+    return is_raised(workload, rule) && std::ranges::contains(job.next->not_checked, rule);
   };
   if (job.next && (!job.next->faults.empty() || std::ranges::none_of(job.last.faults, stays_raised))) {
     job.last = std::move(*job.next);

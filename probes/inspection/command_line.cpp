@@ -68,7 +68,7 @@ std::optional<int> thread_option(Arguments arguments) {
 // setproctitle packs a whole command line into the first argument, where the rest must not become the name. A path
 // may have blanks too, but then it ends in the kernel's name for the process.
 bool is_title(std::string_view first_argument, std::string_view comm) {
-  const auto has_blank = [](std::string_view text) { return text.find(' ') != std::string_view::npos; };
+  const auto has_blank = [](std::string_view text) { return text.contains(' '); };
   const auto program = base_name(first_argument);
   return has_blank(first_argument) && (has_blank(program) || !program.starts_with(comm));
 }

@@ -45,7 +45,7 @@ std::optional<Environment> read_current_environment(int pid, std::span<const Cod
   for (const auto address : std::ranges::subrange(entries.begin(), std::ranges::find(entries, 0))) {
     std::array<char, longest_entry + 1> entry{};
     read_some_memory(pid, address, std::as_writable_bytes(std::span(entry).first(longest_entry)));
-    if (const std::string_view read = entry.data(); read.find('=') != std::string_view::npos) (text += read) += '\0';
+    if (const std::string_view read = entry.data(); read.contains('=')) (text += read) += '\0';
   }
   auto environment = parse_environment(text);
   return environment ? std::optional(std::move(*environment)) : std::nullopt;

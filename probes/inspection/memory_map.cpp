@@ -28,13 +28,13 @@ std::vector<CodeMapping> parse_code_mappings(std::string_view maps) {
   for (auto line = take_word(maps, "\n"); !line.empty(); line = take_word(maps, "\n")) {
     const auto start = parse_number<std::uint64_t>(take_word(line, "-"), 16);
     const auto end = parse_number<std::uint64_t>(take_word(line, "- "), 16);
-    if (take_word(line).find('x') == std::string_view::npos) continue;
+    if (!take_word(line).contains('x')) continue;
     const auto offset = parse_number<std::uint64_t>(take_word(line), 16);
     if (!start || !end || !offset) continue;
     const auto device = take_word(line);
     const auto inode = parse_number<std::uint64_t>(take_word(line));
     // By the kernel's name, since a mapping keeps none for a file in memory.
-    if (line.find(crash_handler_name) != std::string_view::npos) continue;
+    if (line.contains(crash_handler_name)) continue;
     mappings.push_back(make_code_mapping(*start, *end, *offset, trim(line), device, inode));
   }
   return mappings;

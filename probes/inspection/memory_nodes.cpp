@@ -26,8 +26,7 @@ std::vector<DataRange> parse_data_ranges(std::string_view maps) {
     const auto end = parse_number<std::uint64_t>(take_word(line, "- "), 16);
     const auto permissions = take_word(line);
     // Libraries are shared by the whole host, and sit wherever they were first read.
-    const bool is_data = (permissions.starts_with("rw-") || permissions.starts_with("r--")) &&
-                         line.find(".so") == std::string_view::npos;
+    const bool is_data = (permissions.starts_with("rw-") || permissions.starts_with("r--")) && !line.contains(".so");
     if (start && end && is_data && *end >= *start + least_range_bytes) ranges.push_back({*start, *end - *start});
   }
   return ranges;

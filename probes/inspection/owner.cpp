@@ -10,14 +10,14 @@
 namespace threadfit {
 
 std::optional<Pod> find_pod(std::string_view cgroups, const std::string& pod_logs_folder) {
-  if (cgroups.find("pod") == std::string_view::npos) return std::nullopt;
+  if (!cgroups.contains("pod")) return std::nullopt;
   std::string paths(cgroups);
   std::ranges::replace(paths, '_', '-');  // systemd's slices spell the id with underscores
   std::error_code error;
   for (std::filesystem::directory_iterator entry(pod_logs_folder, error), end; entry != end; entry.increment(error)) {
     const std::string folder = entry->path().filename();
     const auto parts = split(folder, "_");
-    if (parts.size() != 3 || paths.find("pod" + std::string(parts[2])) == std::string::npos) continue;
+    if (parts.size() != 3 || !paths.contains("pod" + std::string(parts[2]))) continue;
     return Pod{printable(parts[1]), printable(parts[0])};
   }
   return std::nullopt;

@@ -33,7 +33,7 @@ std::optional<TaskLimit> read_user_limit(int pid) {
   const auto [uid, threads] = read_threads(pid);
   if (uid.value_or(0) == 0) return std::nullopt;  // root is exempt
   const auto limits = read_file(process_path(pid, "limits"));
-  if (!limits || limits->find(row) == std::string::npos) return std::nullopt;
+  if (!limits || !limits->contains(row)) return std::nullopt;
   auto rest = std::string_view(*limits).substr(limits->find(row) + row.size());
   const auto limit = parse_number<std::uint64_t>(take_word(rest));
   return limit ? std::optional(TaskLimit{.limit = *limit, .used = threads}) : std::nullopt;

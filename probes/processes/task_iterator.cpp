@@ -180,8 +180,7 @@ std::vector<ProcessSample> TaskIterator::read_threads(const std::vector<int>& pi
     clocks_.push_back(processes[i].cpu_ns);
     exited_ns_.push_back(builder.exited_ns(i));
   }
-  if (places_.size() > std::size_t{slot_blocks} * slots_per_block || std::ranges::count(clocks_, 0) > 0)
-    places_.clear();
+  if (places_.size() > std::size_t{slot_blocks} * slots_per_block || std::ranges::contains(clocks_, 0)) places_.clear();
   return processes;
 }
 

@@ -40,9 +40,7 @@ std::map<int, std::string> find_definitions(std::string_view source) {
     is_in_string ^= has_odd_triple_quotes(line);
     // Comments, and the bracket that ends a long signature, do not end a block.
     const auto indent = line.find_first_not_of(" \t");
-    if (!is_code || indent == std::string_view::npos ||
-        std::string_view("#)\r").find(line[indent]) != std::string_view::npos)
-      continue;
+    if (!is_code || indent == std::string_view::npos || std::string_view("#)\r").contains(line[indent])) continue;
     while (!scopes.empty() && scopes.back().indent >= indent) scopes.pop_back();
     auto keyword = take_word(line, " \t");
     if (keyword == "async") keyword = take_word(line, " \t");

@@ -28,7 +28,7 @@ bool is_product_line(std::string_view line) {
   static const Names products{"dot", "matmul", "mm", "bmm", "addmm", "gufunc", "inv", "svd", "lstsq", "qr_r_raw"};
   static const Names costless{"", "append", "reshape", "t", "transpose", "view"};
   line = trim(line.substr(0, line.find('#')));
-  bool has_product = !line.starts_with('@') && line.find('@') != std::string_view::npos;
+  bool has_product = !line.starts_with('@') && line.contains('@');
   for (auto at = line.find('('); at != std::string_view::npos; at = line.find('(', at + 1)) {
     const auto called = last_name(line.substr(0, at));
     if (matches_any(called, costless)) continue;

@@ -29,7 +29,7 @@ bool eventually(Condition condition) {
 }
 
 inline bool contains(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
+  return text.contains(part);
 }
 
 inline Words joined(Words first, const Words& more) {
@@ -140,7 +140,7 @@ class Daemon : public Child {
       command.insert(command.end(), {"--listen", "127.0.0.1:0", "--interval", "200ms"});
     }
     // The default socket is the host's.
-    if (std::ranges::count(options, "--socket") == 0) command.insert(command.end(), {"--socket", ""});
+    if (!std::ranges::contains(options, "--socket")) command.insert(command.end(), {"--socket", ""});
     command.insert(command.end(), options.begin(), options.end());
     return command;
   }

@@ -1,4 +1,4 @@
-"""Kernels, root file systems and the arm64 build that the guests boot. All come from Debian, and are cached."""
+"""Kernels and root file systems that the guests boot. All come from Debian, and are cached."""
 
 from __future__ import annotations
 
@@ -67,7 +67,7 @@ def debian_mirror() -> str:
 
 def arm64_sysroot() -> Path:
     sysroot = CACHE / "arm64"
-    packages = [*os.environ["THREADFIT_LIBRARIES"].split(), "libc6-dev", "libgomp1", "libstdc++6", "busybox-static"]
+    packages = ["libgomp1", "libstdc++6", "busybox-static"]
     stamp = sysroot / "packages"
     if stamp.exists() and stamp.read_text().split() == packages:
         return sysroot
@@ -76,36 +76,19 @@ def arm64_sysroot() -> Path:
     include = "--include=" + ",".join([*packages, "linux-image-arm64"])
     options = ["--quiet", "--variant=extract", "--arch=arm64", "--skip=check/qemu", include]
     output("mmdebstrap", *options, "bookworm", sysroot, *debian_sources())
-    # Links to absolute paths would lead out of the sysroot.
-    for link in sysroot.glob("usr/lib/aarch64-linux-gnu/*.so"):
-        if link.is_symlink() and link.readlink().is_absolute():
-            target = sysroot / link.readlink().relative_to("/")
-            link.unlink()
-            link.symlink_to(target)
     stamp.write_text(" ".join(packages))
     return sysroot
 
 
 def arm64_image() -> Image:
+    """The portable program, as its users get it."""
     sysroot = arm64_sysroot()
-    build = PROJECT / "build-arm64"
-    settings = {
-        "SYSTEM_NAME": "Linux",
-        "SYSTEM_PROCESSOR": "aarch64",
-        "SYSROOT": sysroot,
-        "C_COMPILER": "aarch64-linux-gnu-gcc",
-        "CXX_COMPILER": "aarch64-linux-gnu-g++",
-        "FIND_ROOT_PATH_MODE_PROGRAM": "NEVER",
-        "FIND_ROOT_PATH_MODE_PACKAGE": "ONLY",
-        "FIND_ROOT_PATH_MODE_LIBRARY": "ONLY",
-    }
-    pkg_config = [
-        f"PKG_CONFIG_SYSROOT_DIR={sysroot}",
-        f"PKG_CONFIG_LIBDIR={sysroot}/usr/lib/aarch64-linux-gnu/pkgconfig:{sysroot}/usr/share/pkgconfig",
-    ]
-    definitions = [f"-DCMAKE_{name}={value}" for name, value in settings.items()]
-    output("env", *pkg_config, "cmake", "-S", PROJECT, "-B", build, "-G", "Ninja", *definitions)
-    subprocess.run(["env", *pkg_config, "cmake", "--build", build, "--target", "threadfit", *JOBS], check=True)
+    build = PROJECT / "build-dist-aarch64"
+    subprocess.run([PROJECT / "dev", "dist", "--arch", "aarch64", "archive"], check=True)
+    (build / "tests").mkdir(exist_ok=True)
+    for job in JOBS:
+        source = PROJECT / f"tests/jobs/{job}.cpp"
+        output("aarch64-linux-gnu-g++", "-std=c++23", "-O3", "-fopenmp", source, "-o", build / "tests" / job)
     return Image(next(sysroot.glob("boot/vmlinuz-*")), [*built_programs(build), sysroot / "bin/busybox"], sysroot)
 
 

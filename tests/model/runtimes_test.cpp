@@ -103,7 +103,7 @@ TEST(Runtimes, EachPoolHasAControlThatAPlanCanName) {
     if (runtime.threads == Threads::none) continue;
     const auto call =
         fmt::format(fmt::runtime(runtime.starts_workers ? runtime.worker_advice : runtime.count_call), 37);
-    EXPECT_TRUE(!runtime.plan_variables.empty() || call.find("37") != std::string::npos) << runtime.id;
+    EXPECT_TRUE(!runtime.plan_variables.empty() || call.contains("37")) << runtime.id;
     for (const auto name : runtime.plan_variables) EXPECT_THAT(runtime.count_variables, testing::Contains(name));
   }
 }

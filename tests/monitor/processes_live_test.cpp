@@ -109,8 +109,8 @@ TEST_P(Watching, AQuotaThatChangesAndThenGoesWithItsGroup) {
     return eventually([&] {
       const auto workload = monitor.step().workloads.at(0);
       EXPECT_GE(workload.usage.run_cpus, 0);
-      const bool throttled = std::ranges::count(workload.findings, "cpu-throttling", &Finding::rule) > 0;
-      const bool ruled_out = std::ranges::count(workload.ruled_out, "cpu-throttling") > 0;
+      const bool throttled = std::ranges::contains(workload.findings, "cpu-throttling", &Finding::rule);
+      const bool ruled_out = std::ranges::contains(workload.ruled_out, "cpu-throttling");
       return workload.usage.budget_cpus == budget_cpus && (budget_cpus < 1 ? throttled : ruled_out && !throttled);
     });
   };

@@ -99,7 +99,7 @@ Need namespaces() {
 }
 
 Need mounted_cgroups() {
-  return {"a mounted cgroup file system", text_of("/proc/self/mountinfo").find(" - cgroup") != std::string::npos};
+  return {"a mounted cgroup file system", text_of("/proc/self/mountinfo").contains(" - cgroup")};
 }
 
 Need cpu_cgroup() {
@@ -140,9 +140,7 @@ Need two_cores() {
 
 Need avx512() {
   // Every processor with AVX-512VL has the rest of x86-64-v4.
-  return {.name = "AVX-512",
-          .is_met = text_of("/proc/cpuinfo").find(" avx512vl") != std::string::npos,
-          .ci_may_lack = true};
+  return {.name = "AVX-512", .is_met = text_of("/proc/cpuinfo").contains(" avx512vl"), .ci_may_lack = true};
 }
 
 Need no_nvidia_driver() {

@@ -250,7 +250,7 @@ const Finding* find(const WorkloadReport& workload, std::string_view rule) {
 }
 
 bool is_unchecked(const WorkloadReport& workload, std::string_view rule) {
-  return std::ranges::count(workload.not_checked, rule, &NotChecked::rule) > 0;
+  return std::ranges::contains(workload.not_checked, rule, &NotChecked::rule);
 }
 
 }  // namespace threadfit::test

@@ -27,7 +27,7 @@ void expect_inert(const Finished& finished, const std::string& format) {
   EXPECT_EQ(finished.status, 0) << finished.err;
   expect_inert(finished.out + finished.err);
   EXPECT_TRUE(format != "json" || json::accept(finished.out));
-  EXPECT_TRUE(format != "html" || finished.out.find("</script") == std::string::npos);
+  EXPECT_TRUE(format != "html" || !finished.out.contains("</script"));
 }
 
 std::string line_after(const std::string& label, const std::string& report) {

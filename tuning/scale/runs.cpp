@@ -18,7 +18,7 @@ constexpr std::string_view unfinished_states =
 void leave_out_steps(Table& table) {
   const auto id = table.column_called("job id,jobid,job idraw,job id raw");
   const auto name = table.column_called("job name,jobname");
-  const auto is_step = [&](const Row& row) { return id && row.at(*id).text.find('.') != std::string::npos; };
+  const auto is_step = [&](const Row& row) { return id && row.at(*id).text.contains('.'); };
   const auto is_wrapper = [&](const Row& row) {
     if (id) return is_step(row) && mentions(row.at(*id).text, "bat*,ext*,int*");  // sacct may cut them short
     return name && is_called(row.at(*name).text, "batch,extern");

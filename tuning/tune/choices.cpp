@@ -59,7 +59,7 @@ void check_choices(const Choices& choices, const Allowance& allowance) {
     }
   }
   for (const auto& [name, values] : choices.params) {
-    if (std::ranges::count(own_placeholders, name) > 0) {
+    if (std::ranges::contains(own_placeholders, name)) {
       throw InputError(
           fmt::format("{{{}}} is filled in without --param; choose values with --threads or --workers", name));
     }

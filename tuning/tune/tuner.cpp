@@ -220,7 +220,7 @@ class Tuner {
                                   runtime.name, fmt::format(fmt::runtime(runtime.count_call), "that number")));
     }
     for (const int workers : request_.choices.workers) {
-      if (std::ranges::count(tuning_.settings, workers, &Setting::workers) > 0) continue;
+      if (std::ranges::contains(tuning_.settings, workers, &Setting::workers)) continue;
       notes.push_back(
           fmt::format("{} workers were not tried: --threads counts the threads of all workers together, and none of "
                       "its counts lies from {} to {}",

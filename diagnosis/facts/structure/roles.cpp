@@ -59,7 +59,7 @@ class Roles {
     const bool may_be_rank = rank_number(*account.process) || loads(*account.process, is_numeric);
     if (parent != nullptr && parent->role == ProcessRole::launcher && may_be_rank) return true;
     if (account.is_sampled && account.time.for_peers > 0) return true;
-    const bool can_message = std::ranges::count(runtimes_of(*account.process), Kind::messaging, &Runtime::kind) > 0;
+    const bool can_message = std::ranges::contains(runtimes_of(*account.process), Kind::messaging, &Runtime::kind);
     return !has_launcher_ && polls_for_peers_ && can_message && facts_.team_of(*account.process) != nullptr;
   }
 

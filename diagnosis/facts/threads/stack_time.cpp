@@ -18,7 +18,7 @@ const Runtime* framework_of(const SourceLine& line, const ProcessWindow& process
       line.callee.empty() && is_stand_in(line.file, line.function) ? line.function : line.callee;
   const auto module = called.substr(0, called.find('.'));
   for (const Runtime* runtime : runtimes_of(process)) {
-    if (std::ranges::count(runtime->modules, module) > 0) return runtime;
+    if (std::ranges::contains(runtime->modules, module)) return runtime;
   }
   return nullptr;
 }

@@ -24,7 +24,7 @@ struct SampledThread {
 
 // Only a few processes' stacks are read, and the first of them stands for the rest.
 int stand_in(std::span<const Caller> callers, int pid) {
-  return callers.empty() || std::ranges::count(callers, pid, &Caller::pid) > 0 ? pid : callers.front().pid;
+  return callers.empty() || std::ranges::contains(callers, pid, &Caller::pid) ? pid : callers.front().pid;
 }
 
 const Runtime* threading_layer_above(std::span<const Caller> callers, int pid) {

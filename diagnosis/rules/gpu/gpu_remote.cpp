@@ -26,7 +26,7 @@ Distance distance_of(const Facts& facts, const GpuSample& gpu, const CpuSet& nea
   double far_bytes = 0;
   for (const auto& process : facts.workload.processes) {
     // A rank may hold a stray context on the first GPU as well as its own.
-    const auto holds = [&](const GpuSample* held) { return std::ranges::count(held->pids, process.pid) > 0; };
+    const auto holds = [&](const GpuSample* held) { return std::ranges::contains(held->pids, process.pid); };
     if (!holds(&gpu) || std::ranges::count_if(facts.active_gpu()->gpus, holds) > 1) continue;
     for (const auto& thread : process.threads) {
       run += thread.run;

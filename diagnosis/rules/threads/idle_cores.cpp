@@ -115,7 +115,7 @@ Outcome judge_held_pool(const Facts& facts, const Pool& held, Intent intent, con
 
 bool is_known_count(std::string_view name) {
   return std::ranges::any_of(runtimes(),
-                             [&](const Runtime& row) { return std::ranges::count(row.count_variables, name) > 0; });
+                             [&](const Runtime& row) { return std::ranges::contains(row.count_variables, name); });
 }
 
 // libfoo.so, _foo.cpython-312.so and foo_core.so are all named foo.

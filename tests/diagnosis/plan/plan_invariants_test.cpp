@@ -87,7 +87,7 @@ TEST(PlanInvariants, APlanNeverSlowsAJobNorLeadsBack) {
     const auto report = job.scene().diagnose();
     for (const Finding& finding : report.findings) {
       EXPECT_TRUE(finding.severity == Severity::note || !finding.fix.empty()) << finding.rule;
-      EXPECT_EQ(finding.confidence == Confidence::worth_a_try, finding.fix.find("threadfit tune") != std::string::npos);
+      EXPECT_EQ(finding.confidence == Confidence::worth_a_try, finding.fix.contains("threadfit tune"));
     }
     if (!report.usage.recommended_threads) continue;
     ++plans;

@@ -30,7 +30,7 @@ struct LiveWorkers : testing::Test {
   // Other work on a shared machine can hide a fault for a moment.
   static void expect_finding(int pid, const std::string& rule) {
     json workload = diagnose_live(pid);
-    for (int retries = 0; retries < 2 && std::ranges::count(rules_in(workload), rule) == 0; ++retries)
+    for (int retries = 0; retries < 2 && !std::ranges::contains(rules_in(workload), rule); ++retries)
       workload = diagnose_live(pid);
     EXPECT_THAT(rules_in(workload), Contains(rule)) << workload.dump(2);
   }
@@ -67,8 +67,7 @@ TEST_F(LiveWorkers, AHungForkIsFoundWithoutItsPid) {
   const Job job({omp_job, "60", "hang"}, {.env = {{"OMP_NUM_THREADS", "2"}}, .cpus = cpus});
   std::string report;
   // The child spins for a moment before it sleeps.
-  for (int tries = 0; tries < 3 && report.find("fork-hang]") == std::string::npos; ++tries)
-    report = run_threadfit({"diagnose"}).out;
+  for (int tries = 0; tries < 3 && !report.contains("fork-hang]"); ++tries) report = run_threadfit({"diagnose"}).out;
   EXPECT_THAT(report, HasSubstr("critical[fork-hang]"));
   EXPECT_THAT(report, HasSubstr("in GNU OpenMP"));
 }

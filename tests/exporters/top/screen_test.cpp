@@ -38,7 +38,7 @@ class Top : public testing::Test {
   std::string line_with(std::string_view part) const {
     const auto all = text();
     for (const auto line : split(all, "\n")) {
-      if (line.find(part) != std::string_view::npos) return std::string(line);
+      if (line.contains(part)) return std::string(line);
     }
     return "";
   }

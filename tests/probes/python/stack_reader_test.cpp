@@ -26,7 +26,8 @@ struct PythonStacks : testing::TestWithParam<int> {
     const auto frames = reader.read_stack({python.thread, FakePython::pthread}, reads);
     if (!frames) return "torn";
     std::string text;
-    for (const auto& [function, line, instruction] : *frames) text += fmt::format("{}:{} {};", function->file, line, function->name);
+    for (const auto& [function, line, instruction] : *frames)
+      text += fmt::format("{}:{} {};", function->file, line, function->name);
     return text;
   }
 };

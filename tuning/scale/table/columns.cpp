@@ -70,7 +70,7 @@ std::size_t only_candidate(const Table& table, const Candidates& candidates, std
   // Where no header is sure, any column of numbers may be the one.
   const bool has_sure = std::ranges::any_of(candidates, [](const Candidate& each) { return each.heading.is_sure; });
   for (std::size_t column = 0; column < table.width() && !has_sure; ++column) {
-    const bool is_offered = std::ranges::count(candidates, column, &Candidate::column) > 0;
+    const bool is_offered = std::ranges::contains(candidates, column, &Candidate::column);
     const auto meaning = heading_of(table.name(column)).meaning;
     if (is_offered || column == taken || table.name(column).empty() || first_number(table, column).empty()) continue;
     if (role == "result" || meaning == Meaning::unknown) offer(column);
@@ -120,7 +120,7 @@ std::string one_of(std::vector<std::string> choices) {
 
 std::size_t column_named(const Table& table, std::string_view name, std::string_view option) {
   const auto& headers = table.header.cells;
-  const bool is_exact = std::ranges::count(headers, name) > 0;
+  const bool is_exact = std::ranges::contains(headers, name);
   const auto is_meant = [&](const std::string& header) {
     return is_exact ? header == name : lower_case(header) == lower_case(name);
   };

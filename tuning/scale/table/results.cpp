@@ -80,7 +80,7 @@ std::vector<Part> parts_of(std::string_view text, bool hours_first) {
   if (text.ends_with(gnu_label)) text.remove_suffix(gnu_label.size());
   while (!text.empty()) {
     const auto number = take_until(text, text.find_first_not_of("0123456789.,:"));
-    if (number.find(':') != std::string_view::npos)
+    if (number.contains(':'))
       return text.empty() && add_clock(number, hours_first || !parts.empty(), parts) ? parts : std::vector<Part>{};
     auto unit = trim(take_until(text, text.find_first_of("0123456789")));
     if (unit.ends_with(',')) unit.remove_suffix(1);  // Python's "1 day, 2:03:04"

@@ -26,7 +26,7 @@ std::string without_spacing(std::string text) {
 // Its value, if it is well formed with that decimal mark and the other one between thousands.
 std::optional<double> read_with(std::string text, char decimal) {
   const char thousands = decimal == '.' ? ',' : '.';
-  if (text.find(thousands) != std::string::npos) {
+  if (text.contains(thousands)) {
     const auto whole = std::string_view(text).substr(0, text.find(decimal));
     if (whole.starts_with('0') || whole.size() % 4 == 0 || text.rfind(thousands) > whole.size()) return std::nullopt;
     for (std::size_t i = 0; i < whole.size(); ++i) {
@@ -150,7 +150,7 @@ std::vector<double> parse_column(const std::vector<Cell>& cells, char delimiter)
   if (needs_comma != nullptr) return with_comma;
   if (needs_point != nullptr || with_point == with_comma) return with_point;
   const auto marked = [&](char mark) {
-    return std::ranges::count_if(cells, [&](const Cell& cell) { return cell.text.find(mark) != std::string::npos; });
+    return std::ranges::count_if(cells, [&](const Cell& cell) { return cell.text.contains(mark); });
   };
   if (delimiter == ';' && marked(',') == std::ssize(cells)) return with_comma;
   if (delimiter != ';' && marked(',') == 0) return with_point;

@@ -100,7 +100,7 @@ void check_width(const Row& row, const Table& table) {
 }  // namespace
 
 Table read_table(std::string_view text, const TableOptions& options) {
-  if (text.find('\0') != std::string_view::npos) throw InputError("it is not UTF-8 text; save it as CSV UTF-8");
+  if (text.contains('\0')) throw InputError("it is not UTF-8 text; save it as CSV UTF-8");
   if (text.starts_with("\ufeff")) text.remove_prefix(3);
   Table table = find_layout(text, options);
   RowReader rows(text, table.delimiter);

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from spack.package import depends_on, license, resource, variant, version
+from spack.package import conflicts, depends_on, license, resource, variant, version
 from spack_repo.builtin.build_systems.cmake import CMakePackage
 
 
@@ -17,15 +17,17 @@ class Threadfit(CMakePackage):  # type: ignore[misc]
 
     variant("bpf", default=False, description="Read threads through BPF, which only root may do")
 
+    conflicts("%gcc@:15")
+
     depends_on("c", type="build")
     depends_on("cxx", type="build")
-    depends_on("cmake@3.25:", type="build")
+    depends_on("cmake@4.4:", type="build")
     depends_on("pkgconfig", type="build")
     depends_on("llvm+clang targets=bpf", type="build", when="+bpf")
 
     depends_on("cli11@2.1:")
     depends_on("curl@7.88:")
-    depends_on("eigen@3.4")
+    depends_on("eigen@3.4:")
     depends_on("elfutils@0.188:")
     depends_on("fmt@9.1:")
     depends_on("hwloc@2.9:2")
