@@ -156,15 +156,14 @@ ExitStatus watch_ranks(Options options, const Rank& rank) {
   if (!others && options.format != "text") dup2(STDERR_FILENO, STDOUT_FILENO);
   if (!others) become({options.words});
   const auto record = file_for(rank.count < rank.count_in_job ? path_for_node(options.record, node) : options.record);
-  const NodeMeeting meeting(launch, node, rank.count, rank.count_in_job);
+  NodeMeeting meeting(launch, node, rank.count, rank.count_in_job);
   options.settings.selection.pids = std::move(*others);
   options.settings.selection.pids_are_one_job = true;
   Recording recording = observe_with_origin(options);
   recording.origin.host = node;
   save(recording, record);
   const int status = recording.command->exit_status;
-  std::vector<Report> nodes;
-  for (const Recording& each : meeting.finish(std::move(recording))) nodes.push_back(diagnose(each));
+  auto nodes = meeting.finish(recording);
   if (!nodes.empty()) attempt([&] { show(report_on(std::move(nodes)), options); });
   return static_cast<ExitStatus>(status);
 }
@@ -172,7 +171,10 @@ ExitStatus watch_ranks(Options options, const Rank& rank) {
 // Variables that make no sense are no reason to refuse the command.
 std::optional<Rank> own_rank() {
   try {
-    return read_rank();
+    const auto rank = read_rank();
+    // A scheduler's interactive shell has a rank's variables, but no other rank runs our command.
+    const bool is_interactive = rank && rank->launcher->starts == Starts::batch_jobs && isatty(STDIN_FILENO) != 0;
+    return is_interactive ? std::nullopt : rank;
   } catch (const InputError&) {
     return std::nullopt;
   }

@@ -103,8 +103,13 @@ JobList merge_lists(const std::vector<std::string>& paths) {
   return all;
 }
 
-// An epilog asks before the daemon's next sweep has seen the end.
-void record(JobList list, const std::string& path) {
+void record(JobList list, const std::string& id, const std::string& path) {
+  // One job of a Slurm array has the array's id.
+  if (std::ranges::contains(list.jobs, id, &JobRecord::job))
+    std::erase_if(list.jobs, [&](const JobRecord& job) { return job.job != id; });
+  list.total = {};
+  for (const JobRecord& job : list.jobs) list.total.add({.jobs = 1, .seconds = job.seconds(), .use = job.use});
+  // An epilog asks before the daemon's next sweep has seen the end.
   for (JobRecord& job : list.jobs) job.is_running = job.is_running && process_is_alive(job.first_process());
   const auto line = write_job_list(list);
   if (path == "-") return print(line);
@@ -188,7 +193,7 @@ Action define_jobs(CLI::App& command) {
     query.user = options->user;  // for the heading
     if (!options->replay.empty() && !list.jobs.empty())
       query = {.id = list.jobs.front().job.empty() ? list.jobs.front().id : list.jobs.front().job};
-    options->record.empty() ? print(render(list, query, options->format)) : record(list, options->record);
+    options->record.empty() ? print(render(list, query, options->format)) : record(list, query.id, options->record);
     return ExitStatus::ok;
   };
 }

@@ -57,7 +57,8 @@ void Tracker::apply(WorkloadState& state, WorkloadReport& workload) const {
   }
   std::erase_if(state.rules, [](const auto& row) { return !row.second.raised && row.second.streak == 0; });
   sort_findings(holding);
-  if (agrees) state.plan = workload.plan;
+  // A plan also mends faults that are not raised yet, so it waits for them unless there is no other.
+  if (agrees || (shows_a_raised_fault && state.plan.empty())) state.plan = workload.plan;
   if (!shows_a_raised_fault) workload.usage.wasted_cpus = 0;
   workload.findings = std::move(holding);
   workload.plan = has_faults(workload.findings) ? state.plan : LaunchPlan{};

@@ -26,8 +26,9 @@ NodeLine line_of(const Alike& nodes) {
   auto figures =
       fmt::format("{} and {:.1f} CPUs{}", counted(first.ranks, "rank"), run_cpus, nodes.size() > 1 ? " each" : "");
   if (first.pace) figures += fmt::format(", waiting {:.0f}% of the time", 100 * (1 - pace));
-  const auto fault =
-      first.rule.empty() ? "no fault of its own found" : fmt::format("{}: {}", first.rule, first.message);
+  const auto fault = first.ranks == 0     ? "idle or not watched"
+                     : first.rule.empty() ? "no fault of its own found"
+                                          : fmt::format("{}: {}", first.rule, first.message);
   return {listed(hosts), figures, first.is_slow ? "the slow node; " + fault : fault,
           first.is_slow || !first.rule.empty()};
 }

@@ -56,6 +56,11 @@ bool ContinuousMonitor::looks_closely() const {
   return settings_.interval_seconds >= 2 * longest_burst_seconds;
 }
 
+// One that hangs holds up only its own workloads.
+bool ContinuousMonitor::awaits_burst() const {
+  return profiles_.is_sampling() && newest().time < last_burst_at_ + longest_look_seconds;
+}
+
 // When CPUs have gone offline or come online, the topology and every mask read so far are out of date.
 Snapshot ContinuousMonitor::sweep_current_cpus() {
   auto snapshot = collector_.sweep(history_.empty() ? nullptr : &newest());
@@ -123,8 +128,10 @@ bool ContinuousMonitor::finish_close_look() {
 
 void ContinuousMonitor::sample_those_due(std::span<const Snapshot> snapshots, bool is_between_sweeps) {
   const Snapshot& now = snapshots.back();
-  if (look_ || profiles_.is_sampling()) return;
-  const auto due = queue_.take_due(now.time, budget_, is_between_sweeps);
+  if (look_ || awaits_burst()) return;
+  auto due = queue_.take_due(now.time, budget_, is_between_sweeps);
+  std::erase_if(due, [&](TaskId id) { return profiles_.is_sampling(id); });
+  if (!due.empty()) last_burst_at_ = now.time;
   for (const auto& workload : now.workloads) {
     const bool may_differ = tracker_.is_unsettled(workload.id) || queue_.is_starting(workload.id);
     if (may_differ && std::ranges::contains(due, workload.id)) collector_.reinspect(workload);
@@ -154,7 +161,7 @@ void ContinuousMonitor::plan_next_step() {
   if (look_ || !std::ranges::all_of(newest().workloads, is_listed, &WorkloadSample::id)) {
     next_step_between_ = soon;
   } else {
-    next_step_between_ = profiles_.is_sampling() ? INFINITY : std::max(soon, queue_.next_due_at(budget_));
+    next_step_between_ = awaits_burst() ? INFINITY : std::max(soon, queue_.next_due_at(budget_));
   }
   next_sweep_between_ = next_step_between_;
   if (collector_.awaits_candidates() && now < history_.back().time + inspection_wait_seconds) {
@@ -215,7 +222,11 @@ Report ContinuousMonitor::step() {
   const double started = thread_cpu_seconds();
   next_step_between_ = INFINITY;  // in case it throws
   collector_.allow_reinspection(inspection_budget_.allows(Urgency::routine));
-  if (!history_.empty()) last_search_at_ = history_.back().time;
+  if (history_.empty()) {
+    collector_.discover_afresh();  // so that each job that runs already is found whole, as the last daemon knew it
+  } else {
+    last_search_at_ = history_.back().time;
+  }
   auto snapshot = sweep();
   const double swept = thread_cpu_seconds();
   between_.clear();
@@ -227,7 +238,7 @@ Report ContinuousMonitor::step() {
   // A workload whose verdict is changing is judged only by close looks, as long as it can have them.
   host_ = diagnose(machine_, history_, settings_.rules, [&](TaskId id) {
     return !at_rest.contains(id) && !(look_ && look_->covers(id)) &&
-           !(looks_closely() && queue_.will_settle(id, budget_));
+           !(looks_closely() && queue_.will_settle(id, budget_) && !profiles_.is_sampling(id));
   });
   judge(std::exchange(host_.workloads, {}));
   finish_close_look();

@@ -43,6 +43,7 @@ class ContinuousMonitor {
  private:
   const Snapshot& newest() const { return between_.empty() ? history_.back() : between_.back(); }
   bool looks_closely() const;
+  bool awaits_burst() const;
   Snapshot sweep_current_cpus();
   Snapshot sweep();
   void judge(std::vector<WorkloadReport> windows);
@@ -74,6 +75,7 @@ class ContinuousMonitor {
   std::map<TaskId, WorkloadReport> latest_;  // from whichever window saw each last
   std::set<TaskId> judged_;                  // those of them that have had a whole window
   long sweeps_ = 0;
+  double last_burst_at_ = 0;
   double last_search_at_ = 0;  // a workload that is found now was not running then
   double next_step_between_ = INFINITY;
   double next_sweep_between_ = INFINITY;  // a step before then only asks whether inspections have found a workload

@@ -8,10 +8,8 @@
 namespace threadfit {
 namespace {
 
-constexpr double discovery_seconds = 0.06;       // enough to see which processes are busy
-constexpr double inspection_wait_seconds = 1.5;  // outlasts a read that hangs
-constexpr double first_step_seconds = 0.04;      // enough to see which threads are
-constexpr int snapshots_wanted = 16;             // snapshots in one observation, for threads' states and short lives
+constexpr double first_step_seconds = 0.04;  // enough to see which threads are
+constexpr int snapshots_wanted = 16;         // snapshots in one observation, for threads' states and short lives
 // Naming the sampled code takes a while for each process. Reads that hang give up by themselves, long before this.
 constexpr double profile_wait_seconds = 20;
 constexpr double gpu_wait_seconds = 3;
@@ -36,9 +34,7 @@ Monitor::Monitor(Machine machine, const Settings& settings)
 Recording Monitor::observe(double seconds, const std::stop_token& stop, bool may_stop_early) {
   std::stop_source enough;
   const std::stop_callback pass_on(stop, [&] { enough.request_stop(); });
-  collector_.discover(0);
-  if (settings_.selection.pids.empty()) sleep_until(seconds_since_boot() + discovery_seconds);
-  collector_.discover(inspection_wait_seconds);
+  collector_.discover_afresh();
 
   std::vector<Snapshot> snapshots{collector_.sweep(nullptr)};
   // The first sweep also sets things up. If that took long, its threads were read well after the time that it bears.

@@ -51,5 +51,6 @@ gtest_discover_tests(threadfit_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 
 # A live test measures real CPUs, so nothing else may run beside it.
 add_executable(threadfit_live_tests ${live_tests} ${live_support})
 target_link_libraries(threadfit_live_tests PRIVATE test_support)
+set_source_files_properties(formats/fields_live_test.cpp PROPERTIES COMPILE_DEFINITIONS CXX_COMPILER="${CMAKE_CXX_COMPILER}")
 add_dependencies(threadfit_live_tests threadfit mock_nvml ${job_targets})
 gtest_discover_tests(threadfit_live_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 180 LABELS live RUN_SERIAL ON)

@@ -8,6 +8,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/io/output_file.hpp"
+#include "diagnosis/recorded.hpp"
 #include "formats/recording.hpp"
 #include "model/errors.hpp"
 #include "model/text.hpp"
@@ -35,12 +36,26 @@ bool make_own_folder(const fs::path& folder) {
 
 // A node's files are RANKS.NODE.started, and the same with .jsonl once it has ended.
 NodeMeeting::NodeMeeting(const std::string& launch, const std::string& node, int own_ranks, int all_ranks)
-    : own_name_(fmt::format("{}.{}", own_ranks, node)), all_ranks_(all_ranks), started_at_(seconds_since_boot()) {
+    : own_name_(fmt::format("{}.{}", own_ranks, node)),
+      own_ranks_(own_ranks),
+      all_ranks_(all_ranks),
+      started_at_(seconds_since_boot()) {
   const fs::path folder = ".threadfit-" + launch;
   if (own_ranks >= all_ranks || !make_own_folder(folder)) return;
   std::error_code error;
   fs::remove(folder / (own_name_ + ".jsonl"), error);  // of an earlier launch that was killed
   if (std::ofstream(folder / (own_name_ + ".started"))) folder_ = folder;
+}
+
+NodeMeeting::~NodeMeeting() {
+  if (!has_finished_) withdraw();
+}
+
+void NodeMeeting::withdraw() const {
+  if (folder_.empty()) return;
+  std::error_code error;
+  for (const char* ending : {".started", ".jsonl"}) fs::remove(folder_ / (own_name_ + ending), error);
+  fs::remove(folder_, error);  // if it is empty
 }
 
 NodeMeeting::Attendance NodeMeeting::count() const {
@@ -57,49 +72,58 @@ NodeMeeting::Attendance NodeMeeting::count() const {
 }
 
 // Two can end at once, but only one can rename the folder.
-std::vector<Recording> NodeMeeting::collect() const {
+std::vector<Report> NodeMeeting::collect() const {
   const fs::path taken = fmt::format("{}.{}", folder_.string(), own_name_);
   std::error_code error;
   fs::rename(folder_, taken, error);
-  std::vector<Recording> recordings;
+  std::vector<Report> reports;
   for (const auto& entry : fs::directory_iterator(taken, error)) {
     if (entry.path().extension() != ".jsonl") continue;
     std::ifstream file(entry.path());
     try {
-      recordings.push_back(read_recording(file, entry.path()).recording);
+      reports.push_back(diagnose(read_recording(file, entry.path()).recording));
     } catch (const InputError& failure) {
       print_error(failure.what());
     }
   }
   fs::remove_all(taken, error);
-  return recordings;
+  return reports;
 }
 
-std::vector<Recording> NodeMeeting::finish(Recording recording) const {
-  if (folder_.empty()) return {std::move(recording)};
+std::vector<Report> NodeMeeting::report_alone(const Recording& recording) const {
+  withdraw();
+  if (own_ranks_ < all_ranks_) print_error(fmt::format("this report covers {} of {} ranks", own_ranks_, all_ranks_));
+  return {diagnose(recording)};
+}
+
+std::vector<Report> NodeMeeting::meet(const Recording& recording) const {
   const bool has_failed = recording.command && recording.command->exit_status != 0;
-  if (count().nodes == 0) return has_failed ? std::vector<Recording>() : std::vector{std::move(recording)};
-  try {
-    OutputFile(folder_ / (own_name_ + ".jsonl")).write([&](std::ostream& out) { write_recording(out, recording); });
-  } catch (const InputError& failure) {
-    print_error(failure.what());
-    std::error_code error;
-    fs::remove(folder_ / (own_name_ + ".started"), error);
-    fs::remove(folder_, error);
-    return {std::move(recording)};
-  }
-  const auto have_all_ended = [&] {
-    const Attendance now = count();
-    return now.recordings >= now.nodes;
-  };
-  // A short command can end before another node has started.
-  wait_until(started_at_ + longest_wait_seconds, [&] {
-    const Attendance now = count();
-    return now.nodes == 0 || now.ranks >= all_ranks_;
+  Attendance now = count();
+  // A node that failed has reported already, and a launcher kills the other ranks then.
+  if (now.nodes == 0) return has_failed ? std::vector<Report>() : report_alone(recording);
+  // Those of a launch that was killed will never end.
+  if (now.ranks > all_ranks_) return report_alone(recording);
+  OutputFile(folder_ / (own_name_ + ".jsonl")).write([&](std::ostream& out) { write_recording(out, recording); });
+  // A short command can end before another node has started. After a failure, the others are about to end.
+  wait_until((has_failed ? seconds_since_boot() : started_at_) + longest_wait_seconds, [&] {
+    now = count();
+    return now.nodes == 0 || (now.ranks >= all_ranks_ && (!has_failed || now.recordings >= now.nodes));
   });
-  // A launcher kills the other ranks once one has failed, so the first to fail reports with what there is by then.
-  if (has_failed) wait_until(seconds_since_boot() + longest_wait_seconds, have_all_ended);
-  return has_failed || have_all_ended() ? collect() : std::vector<Recording>();
+  if (!has_failed && now.recordings < now.nodes) return {};
+  auto reports = collect();
+  if (!reports.empty() && (now.ranks < all_ranks_ || now.recordings < now.nodes))
+    print_error(fmt::format("this report covers only {} of the job", counted(std::ssize(reports), "node")));
+  return reports;
+}
+
+std::vector<Report> NodeMeeting::finish(const Recording& recording) {
+  has_finished_ = true;
+  try {
+    if (!folder_.empty()) return meet(recording);
+  } catch (const std::runtime_error& failure) {  // as when the disk is full, or NFS has lost the folder
+    print_error(failure.what());
+  }
+  return report_alone(recording);
 }
 
 }  // namespace threadfit

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "model/recorded/recording.hpp"
+#include "model/report.hpp"
 
 namespace threadfit {
 
@@ -17,8 +18,12 @@ class NodeMeeting {
   // cannot be written, this node reports alone.
   NodeMeeting(const std::string& launch, const std::string& node, int own_ranks, int all_ranks);
 
-  // Leaves the recording. For the last node, gives all of them and removes the folder; for the others, gives none.
-  std::vector<Recording> finish(Recording recording) const;
+  NodeMeeting(const NodeMeeting&) = delete;
+  NodeMeeting& operator=(const NodeMeeting&) = delete;
+  ~NodeMeeting();
+
+  // Leaves the recording. The last node gets a report on each, and removes the folder; the others get none.
+  std::vector<Report> finish(const Recording& recording);
 
  private:
   struct Attendance {
@@ -28,11 +33,16 @@ class NodeMeeting {
   };
 
   Attendance count() const;
-  std::vector<Recording> collect() const;
+  std::vector<Report> collect() const;
+  std::vector<Report> meet(const Recording& recording) const;
+  std::vector<Report> report_alone(const Recording& recording) const;
+  void withdraw() const;
 
   std::filesystem::path folder_;  // empty if we are alone
   std::string own_name_;
+  int own_ranks_;
   int all_ranks_;
+  bool has_finished_ = false;
   double started_at_;
 };
 

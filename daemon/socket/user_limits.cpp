@@ -23,7 +23,8 @@ std::optional<Missing> UserLimits::connect(uid_t user, double now) {
   Use& use = users_[user];
   if (use.spent_seconds >= most_saved_seconds) return Missing{"you have asked too much of it; try again in a moment"};
   use.spent_seconds += least_charge_seconds;
-  if (use.connections >= most_connections_each) return Missing{"you have too many connections to it"};
+  // Root asks from each epilog, and many jobs can end at once.
+  if (user != 0 && use.connections >= most_connections_each) return Missing{"you have too many connections to it"};
   if (total_.connections >= most_connections) return Missing{busy};
   ++use.connections;
   ++total_.connections;

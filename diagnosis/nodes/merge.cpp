@@ -13,12 +13,22 @@
 namespace threadfit {
 namespace {
 
-// A job's steps run at other times or do other work, so each is compared alone.
-std::string job_key(const WorkloadReport& workload, bool is_alone) {
+std::string job_key(const WorkloadReport& workload) {
   const Identity& identity = workload.identity;
-  if (!identity.job.empty())
-    return fmt::format("job {}.{} of {}", identity.job, identity.slurm_step, identity.uid.value_or(-1));
-  return is_alone ? "" : std::string(plain_name(workload.name));
+  return identity.job.empty() ? std::string(plain_name(workload.name))
+                              : fmt::format("job {} of {}", identity.job, identity.uid.value_or(-1));
+}
+
+// Ranks can run different programs, and one that died at once shows no job. So where each node has one workload, only
+// a scheduler's ids can tell two jobs apart.
+bool are_of_one_job(const std::vector<Report>& reports) {
+  std::set<std::string> ids;
+  for (const Report& report : reports) {
+    if (report.workloads.size() > 1) return false;
+    for (const WorkloadReport& workload : report.workloads) ids.insert(workload.identity.job);
+  }
+  ids.erase("");
+  return ids.size() <= 1;
 }
 
 template <class Item>
@@ -45,12 +55,11 @@ NodePart part_of(const JobRecord& job) {
 
 Report merge_reports(std::vector<Report> reports) {
   using Member = std::pair<Report*, WorkloadReport*>;
-  // Ranks can run different programs, so names count only where a node has several workloads.
-  const bool are_alone = std::ranges::all_of(reports, [](const Report& each) { return each.workloads.size() <= 1; });
+  const bool is_one_job = are_of_one_job(reports);
   std::map<std::string, Group<Member>> jobs;
   for (Report& report : reports) {
     for (WorkloadReport& workload : report.workloads) {
-      auto& job = jobs[job_key(workload, are_alone)];
+      auto& job = jobs[is_one_job ? "" : job_key(workload)];
       job.members.emplace_back(&report, &workload);
       job.hosts.insert(report.origin.host);
       job.cpu_use += workload.usage.run_cpus;
@@ -92,8 +101,15 @@ void compare_records(JobList& list) {
     step.hosts.insert(job.host);
     step.cpu_use += job.use.cpu_seconds;
   }
-  if (steps.empty() || widest(steps).hosts.size() < 2) return;
-  const auto& members = widest(steps).members;
+  if (steps.empty()) return;
+  // Steps run at other times or do other work. But mpirun starts the first node's ranks in the batch script's step.
+  auto [members, hosts, cpu_use] = widest(steps);
+  const JobRecord& first = *members.front();
+  for (JobRecord& job : list.jobs) {
+    const double shared_seconds = std::min(job.end_time, first.end_time) - std::max(job.start_time, first.start_time);
+    if (shared_seconds > first.seconds() / 2 && hosts.insert(job.host).second) members.push_back(&job);
+  }
+  if (hosts.size() < 2) return;
   std::vector<NodePart> parts;
   for (const JobRecord* job : members) parts.push_back(part_of(*job));
   NodeComparison comparison = compare_nodes(parts);

@@ -22,6 +22,7 @@ struct Node {
   const NodePart* part = nullptr;  // with that rank
   const RankLoad* rank = nullptr;
   double pace = 0;
+  double lag = 0;  // by which that rank was chosen
   int ranks = 0;
   double run_cpus = 0;
 
@@ -43,7 +44,11 @@ std::vector<Node> nodes_of(std::span<const NodePart> parts) {
     node.run_cpus += part.run_cpus;
     for (const RankLoad& rank : part.ranks) {
       const double pace = polls ? 1 - rank.polling_share : rank.busy_share;
-      if (node.rank == nullptr || pace > node.pace) node = {&part, &rank, pace, node.ranks, node.run_cpus};
+      node.pace = std::max(node.pace, pace);
+      // Of several that hardly wait, the one that queues is held back.
+      const double lag = pace + (pace >= least_pace ? rank.queued_share : 0);
+      if (node.rank == nullptr || lag > node.lag)
+        std::tie(node.part, node.rank, node.lag) = std::tuple(&part, &rank, lag);
     }
   }
   std::vector<Node> nodes;
@@ -85,13 +90,16 @@ std::optional<Slow> by_queueing(std::span<const Node> nodes) {
                           100 * node.queued_share(), 100 * others)};
 }
 
-// A fault that most nodes have is the whole job's.
-std::optional<Slow> by_fault(std::span<const Node> nodes) {
+// A fault that most nodes have is the whole job's. Where the waiting is known, the others must wait somewhat more.
+std::optional<Slow> by_fault(std::span<const Node> nodes, bool knows_pace) {
+  constexpr double least_lead = 1.1;
   const Node& node = *std::ranges::max_element(nodes, {}, &Node::fault_gain);
   if (!node.part->fault) return std::nullopt;
   const auto alike = std::ranges::count_if(
       nodes, [&](const Node& other) { return other.part->fault && other.part->fault->rule == node.part->fault->rule; });
-  if (2 * alike > std::ssize(nodes)) return std::nullopt;
+  if (2 * alike > std::ssize(nodes) || node.fault_gain() < least_lead * mean_of_others(nodes, node, &Node::fault_gain))
+    return std::nullopt;
+  if (knows_pace && node.pace < least_lead * mean_of_others(nodes, node, &Node::pace)) return std::nullopt;
   return Slow{&node, std::max(least_warning_gain, node.fault_gain()),
               fmt::format("only {} of the {} nodes ha{} this fault", alike, nodes.size(), alike == 1 ? "s" : "ve")};
 }
@@ -138,13 +146,16 @@ Finding finding_of(const Slow& slow, std::size_t nodes, bool exchanges) {
 }  // namespace
 
 NodeComparison compare_nodes(std::span<const NodePart> parts) {
-  const auto nodes = nodes_of(parts);
+  auto nodes = nodes_of(parts);
+  // Nothing is known of a node that was idle, or that ended too soon.
+  const auto unseen = std::ranges::stable_partition(nodes, [](const Node& node) { return node.rank != nullptr; });
+  const std::span<const Node> seen(nodes.begin(), unseen.begin());
   const bool knows_pace = !any_rank(parts, &RankLoad::may_poll_unseen);
   std::optional<Slow> slow;
-  if (nodes.size() > 1) {
-    if (knows_pace) slow = by_pace(nodes);
-    if (!slow) slow = by_queueing(nodes);
-    if (!slow) slow = by_fault(nodes);
+  if (seen.size() > 1) {
+    if (knows_pace) slow = by_pace(seen);
+    if (!slow) slow = by_queueing(seen);
+    if (!slow) slow = by_fault(seen, knows_pace);
   }
   const Node& leading = slow ? *slow->node : *std::ranges::max_element(nodes, {}, &Node::fault_gain);
   NodeComparison comparison{.leading_part = static_cast<std::size_t>(leading.part - parts.data())};

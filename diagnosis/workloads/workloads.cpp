@@ -21,7 +21,13 @@ const std::string& name_of(const ProcessEntry& process) {
 const ProcessEntry* leader_of(const ProcessTable& table, const ProcessEntry& process) {
   const auto* parent = parent_of(table, process);
   if (parent == nullptr || !parent->inspection) return nullptr;
-  if (has_role(&process, Role::worker) || has_runtime(*parent->inspection, &Runtime::starts_workers)) return parent;
+  if (has_runtime(*parent->inspection, &Runtime::starts_workers)) return parent;
+  if (has_role(&process, Role::worker)) {
+    // An orphan passes to process 1 or a supervisor, whose other children are no part of its job.
+    const bool is_owner = has_runtime(*parent->inspection, &Runtime::is_interpreter) ||
+                          (parent->session == process.session && !has_role(parent, Role::wrapper));
+    return is_owner ? parent : nullptr;
+  }
   const auto* above_wrappers = parent;
   for (int depth = 0; depth < max_depth && has_role(above_wrappers, Role::wrapper); ++depth) {
     above_wrappers = parent_of(table, *above_wrappers);

@@ -42,13 +42,15 @@ void OwnerTotals::add(const Report& report, double seconds) {
   age_seconds_ += seconds;
   for (auto& [owner, totals] : totals_) totals.idle_for_seconds += seconds;
   const auto is_known = [](const WorkloadReport& workload) { return workload.lifetime && workload.identity.uid; };
-  for (const WorkloadReport& workload : report.workloads) {
-    if (is_known(workload)) charge(workload, report.origin);
-  }
   for (const WorkloadReport& workload : report.ended) {
     if (is_known(workload)) charge(workload, report.origin);
-    charged_.erase(workload.id);
   }
+  std::map<TaskId, Lifetime> running;
+  for (const WorkloadReport& workload : report.workloads) {
+    if (is_known(workload)) charge(workload, report.origin);
+    running.insert(charged_.extract(workload.id));
+  }
+  charged_ = std::move(running);
   std::erase_if(totals_, [](const auto& row) { return row.second.idle_for_seconds > kept_seconds; });
 }
 

@@ -98,7 +98,7 @@ void Collector::discover(double wait_seconds, std::span<const KnownClock> known_
   last_followed_parent_ = 0;
   for (const auto& group : groups_) {
     // A job that was asked for by PID was never a candidate, yet its ancestors say whether a service runs it.
-    if (auto& root = table_.at(group.id.id); !root.inspection) inspect_with_ancestors(root);
+    if (auto& root = table_.at(group.pids.front()); !root.inspection) inspect_with_ancestors(root);
     for (const int pid : group.pids) {
       auto& process = table_.at(pid);
       follow_family(process);
@@ -106,6 +106,14 @@ void Collector::discover(double wait_seconds, std::span<const KnownClock> known_
       if (process.busy || process.is_stuck || !process.inspection) inspections_.want(process);
     }
   }
+}
+
+void Collector::discover_afresh() {
+  constexpr double discovery_seconds = 0.06;       // enough to see which processes are busy
+  constexpr double inspection_wait_seconds = 1.5;  // outlasts a read that hangs
+  discover(0);
+  if (!selector_.selects_by_pid()) sleep_until(seconds_since_boot() + discovery_seconds);
+  discover(inspection_wait_seconds);
 }
 
 void Collector::mark_service_programs(Snapshot& snapshot) {

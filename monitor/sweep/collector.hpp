@@ -28,6 +28,9 @@ class Collector {
   // Has the workload's processes inspected again.
   void reinspect(const WorkloadSample& workload);
 
+  // Finds the workloads where no recent sweep shows which processes are busy, and waits for their inspections.
+  void discover_afresh();
+
   // Without this, only processes that have never been inspected are.
   void allow_reinspection(bool allowed) { inspections_.allow_repeats(allowed); }
 

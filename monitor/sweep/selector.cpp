@@ -69,6 +69,7 @@ std::vector<ProcessGroup> Selector::select(const ProcessTable& table) {
   std::erase_if(groups, [&](const ProcessGroup& group) {
     return exclude_.is_found_in(group.name) || exclude_.is_found_in(table.at(group.id.id).comm);
   });
+  membership_.carry_over(groups, table);
   give_unique_names(groups);
   return groups;
 }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "diagnosis/workloads/membership.hpp"
 #include "diagnosis/workloads/workloads.hpp"
 #include "model/pattern.hpp"
 #include "model/settings/settings.hpp"
@@ -18,6 +19,8 @@ class Selector {
   // Throws InputError for a pattern that does not compile or a PID that does not exist, and InspectionError for a PID
   // that /proc cannot show.
   void configure(const Selection& selection);
+
+  bool selects_by_pid() const { return by_pid_; }
 
   // Whether an inspection could get this process selected.
   bool is_candidate(const ProcessEntry& process) const;
@@ -48,6 +51,7 @@ class Selector {
   Pattern match_;
   Pattern exclude_;
   std::vector<Chosen> chosen_;  // by id
+  Membership membership_;
   std::map<TaskId, Name> names_;
 };
 

@@ -14,6 +14,7 @@ namespace threadfit {
 namespace {
 
 constexpr int sweeps_until_parked = 8;
+constexpr double longest_gap_seconds = 5;  // a process that does not run at all is not read
 
 template <class Threads>
 auto* find_thread(Threads& threads, int tid) {
@@ -103,12 +104,17 @@ void ProcfsThreads::read_all(ProcessSample& process, const ProcessSample* previo
 
 void ProcfsThreads::read(ProcessSample& process, const ProcessSample* previous) {
   const double now = seconds_since_boot();
-  elapsed_ns_ = read_at_ > 0 ? (now - read_at_) * 1e9 : 0;
+  elapsed_ns_ = read_at_ > 0 ? std::min(now - read_at_, longest_gap_seconds) * 1e9 : 0;
   read_at_ = now;
   if (previous != nullptr) process.affinities = previous->affinities;
   // Where most threads run, the shortcut would only read them twice.
   const bool mostly_parked = previous != nullptr && recently_run_.size() * 2 <= previous->threads.size();
   if (!mostly_parked || !read_recently_run(process, *previous)) read_all(process, previous);
+  // A sleeper has only to stir in order to stop.
+  const auto has_state = [&](char state) {
+    return std::ranges::contains(process.threads, state, &ThreadSample::state);
+  };
+  if (has_state('T') && has_state('S')) read_all(process, nullptr);
   process.drop_unused_affinities();
   for (auto thread = recently_run_.begin(); thread != recently_run_.end();) {
     thread = ++thread->second > sweeps_until_parked ? recently_run_.erase(thread) : std::next(thread);

@@ -11,6 +11,7 @@ namespace threadfit {
 namespace {
 
 constexpr double shortest_period_seconds = 100e-6;  // a sample takes up to 10 µs
+constexpr double shortest_stretch_seconds = 0.004;
 
 // The first ones stand for those that come later, which are only counted.
 constexpr int most_followed_threads = 256;
@@ -36,11 +37,17 @@ Burst::Burst(const ProfileRequest& request, double period_seconds, double duty)
       most_watched_(request.size() + most_followed_at_once) {
   resume();
   pause();  // which leaves `sees_kernel` known
+  sampled_seconds_ = 0;
 }
 
-// A stretch that overran, as when we had to queue for a CPU, is taken off the next.
+// A stretch that overran, as when we had to queue for a CPU, is taken off the next. One that would be too short for
+// each thread to reach its first sample is saved up, unless it is the first.
 double Burst::resume_at(double stretch_end) const {
-  return resumed_at_ ? INFINITY : stretch_end - (duty_ * (stretch_end - began_at_) - sampled_seconds_);
+  if (resumed_at_) return INFINITY;
+  const double shortest = std::clamp(2 * period_seconds_ * static_cast<double>(paused_.size()),
+                                     shortest_stretch_seconds, 4 * shortest_stretch_seconds);
+  const double owed = duty_ * (stretch_end - began_at_) - sampled_seconds_;
+  return owed >= shortest || sampled_seconds_ == 0 ? stretch_end - std::max(owed, shortest) : INFINITY;
 }
 
 void Burst::resume() {

@@ -43,9 +43,10 @@ void poll_until(double end, std::span<Burst> bursts, double period, const std::s
   double next_stack = seconds_since_boot() + between_stacks;
   for (double now = seconds_since_boot(); now < end && !stop.stop_requested();) {
     double wake = std::min(end, next_stack);
+    const double stretch_end = wake;
     for (Burst& burst : bursts) {
-      if (burst.resume_at(next_stack) <= now) burst.resume();
-      wake = std::min({wake, burst.resume_at(next_stack), burst.follows_births() ? now + period : end});
+      if (burst.resume_at(stretch_end) <= now) burst.resume();
+      wake = std::min({wake, burst.resume_at(stretch_end), burst.follows_births() ? now + period : end});
     }
     sleep_until(wake, stop);
     std::ranges::for_each(bursts, &Burst::poll);

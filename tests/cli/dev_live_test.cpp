@@ -18,7 +18,7 @@ TEST(Dev, StopsAndNamesThePackagesWhenItCannotInstallThem) {
   add_tool("cmake", "echo went on to build; exit 1");
   const auto finished = run({"env", "PATH=" + tools.path.string() + ":/usr/bin:/bin", dev, "diagnose"});
   EXPECT_EQ(finished.status, 1);
-  EXPECT_THAT(finished.err, HasSubstr("An administrator can run:\n  apt-get install --no-install-recommends g++"));
+  EXPECT_THAT(finished.err, HasSubstr("An administrator can run:\n  apt-get install --no-install-recommends clang"));
   EXPECT_THAT(finished.err, testing::Not(HasSubstr("went on")));
 }
 

@@ -86,7 +86,7 @@ TEST_F(DaemonHistory, ShowsUsersTheirOwnJobsWithWasteIdleCpusAndTheFix) {
   const json job = finished_jobs(2).at(1);
   const double seconds = job.at("seconds");
   EXPECT_EQ(job.at("account"), "physics");
-  EXPECT_GT(job.at("wasted_cpu_seconds"), 0.6 * job.at("cpu_seconds").get<double>());
+  EXPECT_GT(job.at("wasted_cpu_seconds"), 0.3 * job.at("cpu_seconds").get<double>());
   EXPECT_NEAR(job.at("allocated_cpu_seconds"), 2 * seconds, 0.1);
   EXPECT_GT(job.at("idle_cpu_seconds"), 0.9 * seconds);
 

@@ -45,7 +45,8 @@ TEST(Tracker, ANewProgramAnswersOnlyForWhatIsSeenInIt) {
       Report report{.workloads = {slow}};
       tracker.apply(report);
     }
-    Report report{.workloads = {is_slow_too ? slow : WorkloadReport{.not_checked = {{"rule", "denied"}}}}};
+    const WorkloadReport unchecked{.not_checked = {{"rule", "denied"}}};
+    Report report{.workloads = {is_slow_too ? slow : unchecked}};
     report.workloads[0].name = "b.py";
     tracker.apply(report);
     EXPECT_EQ(has_faults(report), is_slow_too);

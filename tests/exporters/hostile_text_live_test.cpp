@@ -93,7 +93,7 @@ TEST(HostileText, StaysOneStringInJsonAndInEvents) {
     const auto events = events_between({}, report);
     ASSERT_FALSE(events.empty());
     for (const Event& event : events) {
-      EXPECT_EQ(printable(render_line(event)), render_line(event));
+      EXPECT_EQ(printable(render_line(event, {})), render_line(event, {}));
       const auto body = render_json(event, status, "node", 0);
       expect_only_printable_lines(body);
       EXPECT_EQ(nlohmann::json::parse(body)["workload"]["name"], name);

@@ -49,7 +49,8 @@ TEST(Metrics, SayWhatTheReportSays) {
       {R"(workload_threads{workload="train.py"})", 9},
       {R"(workload_recommended_threads{workload="train.py"})", 2},
       {R"(workload_spin_seconds_total{workload="train.py"})", 3},
-      {R"(workload_wasted_seconds_total{workload="train.py"})", 3},
+      {R"(workload_wasted_seconds_total{workload="train.py"})", 1.5},
+      {R"(user_idle_seconds_total{user="1000",account="physics"})", 2},
       {R"(workload_hardware_events_total{workload="train.py",event="cycles"})", 8000},
       {R"(workload_isa_ratio{workload="train.py",width="256"})", 0.1875},
       {R"(workload_recommendation_info{workload="train.py",set="OMP_NUM_THREADS=2",unset="OMP_PLACES",cpus="0-1,70",manual="true"})",
@@ -57,7 +58,9 @@ TEST(Metrics, SayWhatTheReportSays) {
       {R"(host_isa_feature{feature="avx2"})", 0},
       {R"(probe_available{probe="counters"})", 0}};
   for (const auto& [series, value] : expected) EXPECT_EQ(value_in(metrics, "threadfit_" + series), value) << series;
-  EXPECT_THAT(metrics, HasSubstr(R"(user="trainer",unit="a.service",slurm_job="4121",slurm_step="0")"));
+  EXPECT_THAT(
+      metrics,
+      HasSubstr(R"(user="trainer",unit="a.service",job_id="4121",account="physics",slurm_job="4121",slurm_step="0")"));
   for (const auto* never : {"412\"", "413", "busy threads share", "fewer workers"})
     EXPECT_THAT(metrics, Not(HasSubstr(never)));
 }
@@ -78,6 +81,7 @@ TEST(Metrics, CountersGrowWhileWorkersComeAndGo) {
   EXPECT_EQ(value_in(scrape(metric_totals, report, 2), spin), 3);
   report.workloads[0].pids = {412};
   report.workloads[0].usage = {.run_cpus = 0.5};
+  report.workloads[0].lifetime->cpu_seconds = 5;
   const auto metrics = scrape(metric_totals, report, 2);
   EXPECT_EQ(value_in(metrics, spin), 3) << "kept while it is not measured";
   EXPECT_EQ(value_in(metrics, R"(threadfit_workload_run_seconds_total{workload="train.py"})"), 5);
@@ -178,15 +182,17 @@ TEST(Events, AreOnlyTheChanges) {
   EXPECT_THAT(events_between(slow, slow), testing::IsEmpty());
   const auto line_on_change = [&](const Report& after) {
     const auto events = events_between(slow, after);
-    return events.size() == 1 ? render_line(events[0]) : "";
+    return events.size() == 1 ? render_line(events[0], {.user_names = {{1000, "trainer"}}}) : "";
   };
   Report after = slow;
   after.workloads[0].findings[0].severity = Severity::warning;
   EXPECT_EQ(line_on_change(after),
-            "changed warning[oversubscription] on workload train.py (Slurm job 4121): 8 busy threads share 2 CPUs; "
+            "changed warning[oversubscription] on workload train.py of trainer (Slurm job 4121): 8 busy threads share "
+            "2 CPUs; "
             "fix: restart with OMP_NUM_THREADS=2");
   after.workloads[0].findings.clear();
-  EXPECT_EQ(line_on_change(after), "cleared critical[oversubscription] on workload train.py (Slurm job 4121)");
+  EXPECT_EQ(line_on_change(after),
+            "cleared critical[oversubscription] on workload train.py of trainer (Slurm job 4121)");
   after.workloads.clear();
   EXPECT_THAT(line_on_change(after), testing::EndsWith("it is no longer watched"));
 }

@@ -22,7 +22,8 @@ auto compile_with_new_field(const std::string& serialiser, const std::string& he
   text.insert(list, "std::optional<Mode> added;\n");
   const TempDir overlay;
   overlay.write(header, text);
-  return run({"c++", "-std=c++20", "-fsyntax-only", "-I", overlay.path, "-I", SOURCE_DIR, SOURCE_DIR "/" + serialiser});
+  return run(
+      {CXX_COMPILER, "-std=c++23", "-fsyntax-only", "-I", overlay.path, "-I", SOURCE_DIR, SOURCE_DIR "/" + serialiser});
 }
 
 void expect_to_compile_only_if_listed(const std::string& serialiser, const std::string& header,

@@ -173,11 +173,12 @@ TEST(MemoryNodes, TheEstimateFindsResidentMemoryOnly) {
 TEST(ProbeBudget, RoutineWorkStopsFirstAndResumesWithTime) {
   ProbeBudget budget;
   budget.update(1, 0.4, 0.001);
-  EXPECT_TRUE(budget.allows_urgent() && !budget.allows_routine());
+  EXPECT_TRUE(budget.allows(Urgency::unsettled) && !budget.allows(Urgency::routine));
   budget.update(2, 0.7, 0.001);
-  EXPECT_FALSE(budget.allows_urgent());
+  EXPECT_FALSE(budget.allows(Urgency::unsettled));
+  EXPECT_TRUE(budget.allows(Urgency::newcomer));
   budget.update(1002, 0.7, 0.001);
-  EXPECT_TRUE(budget.allows_routine());
+  EXPECT_TRUE(budget.allows(Urgency::routine));
 }
 
 }  // namespace

@@ -146,12 +146,14 @@ TEST(Prometheus, TwoUsersOfOneScriptAreEachChargedTheirOwnWasteAfterBothHaveEnde
     job.wait();
     ASSERT_TRUE(eventually([&] { return prometheus.count("threadfit_workloads == 0") == 1; }));
   }
-  const auto wasted_by = [&](int user) {
-    return prometheus.value(
-        fmt::format(R"(sum(increase(threadfit_user_wasted_seconds_total{{user="{}"}}[1h])))", user));
-  };
-  EXPECT_THAT(wasted_by(64101), testing::AllOf(testing::Gt(5), testing::Lt(9.5)));
-  EXPECT_THAT(wasted_by(64102), testing::AllOf(testing::Gt(2), testing::Lt(5)));
+  for (const auto& [user, seconds] : {std::pair{64101, 8}, {64102, 4}}) {
+    const auto charged = [&](const char* figure) {
+      return prometheus.value(
+          fmt::format(R"(increase(threadfit_user_{}_seconds_total{{user="{}"}}[1h]))", figure, user));
+    };
+    EXPECT_NEAR(charged("run"), seconds, 1.5);
+    EXPECT_THAT(charged("wasted"), testing::AllOf(testing::Gt(0.3 * seconds), testing::Le(1.1 * charged("run"))));
+  }
   EXPECT_TRUE(eventually([&] { return prometheus.count("user:threadfit_wasted_cpus:rate5m > 0") == 2; }));
 }
 

@@ -106,7 +106,7 @@ TEST_F(MappedFile, HugeWithEndlessSymbolTables) {
   Elf64_Ehdr header;
   std::memcpy(&header, bytes.data(), sizeof(header));
   for (int i = 0; i < header.e_shnum; ++i) {
-    const Elf64_Shdr table{.sh_type = SHT_DYNSYM, .sh_offset = 1 << 20, .sh_size = 1ULL << 39};
+    const Elf64_Shdr table{.sh_type = SHT_DYNSYM, .sh_offset = 1 << 30, .sh_size = 1ULL << 39};
     std::memcpy(&bytes[header.e_shoff + i * sizeof(table)], &table, sizeof(table));
   }
   std::ofstream(path) << bytes;

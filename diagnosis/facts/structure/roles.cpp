@@ -14,6 +14,9 @@ class Roles {
   explicit Roles(const Facts& facts) : facts_(facts) {
     has_launcher_ = std::ranges::any_of(facts.workload.processes, is_launcher);
     polls_for_peers_ = std::ranges::any_of(facts.accounts, [](const auto& each) { return each.time.for_peers > 0; });
+    std::set<std::optional<int>> numbers{std::nullopt};
+    for (const ProcessWindow& process : facts.workload.processes) numbers.insert(rank_number(process));
+    has_several_numbers_ = numbers.size() > 2;
     serves_requests_ = std::ranges::any_of(facts.workload.processes, [](const ProcessWindow& process) {
       return std::ranges::any_of(runtimes_of(process), &Runtime::serves_requests);
     });
@@ -58,6 +61,8 @@ class Roles {
     const auto is_numeric = [](const Runtime& runtime) { return runtime.kind != Kind::support; };
     const bool may_be_rank = rank_number(*account.process) || loads(*account.process, is_numeric);
     if (parent != nullptr && parent->role == ProcessRole::launcher && may_be_rank) return true;
+    // srun's ranks have no launcher above them, at most a shell.
+    if (parent == nullptr && has_several_numbers_ && rank_number(*account.process)) return true;
     if (account.is_sampled && account.time.for_peers > 0) return true;
     const bool can_message = std::ranges::contains(runtimes_of(*account.process), Kind::messaging, &Runtime::kind);
     return !has_launcher_ && polls_for_peers_ && can_message && facts_.team_of(*account.process) != nullptr;
@@ -92,6 +97,7 @@ class Roles {
 
   const Facts& facts_;
   bool has_launcher_ = false;
+  bool has_several_numbers_ = false;  // of ranks
   bool polls_for_peers_ = false;
   bool serves_requests_ = false;
   std::map<int, Parent> parents_;

@@ -42,7 +42,7 @@ bool has_only_a_teams_helpers(const ProcessWindow& process) {
   constexpr double least_demand = 0.9;
   const auto works_in_background = [](const Runtime& runtime) {
     const bool has_own_threads = runtime.threads == Threads::own && runtime.kind != Kind::openmp;
-    return runtime.drives_gpu() || (has_own_threads && runtime.kind == Kind::framework);
+    return runtime.drives_gpu() || (has_own_threads && (runtime.kind == Kind::framework || !runtime.dense_maths));
   };
   const auto is_partly_busy = [&](const ThreadWindow& thread) {
     return thread.tid != process.pid && thread.run > 0.1 && (thread.demand() < least_demand || !thread.is_steady());

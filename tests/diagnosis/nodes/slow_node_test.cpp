@@ -85,6 +85,31 @@ TEST(SlowNode, IsNoneWhereAllAreAlike) {
   EXPECT_FALSE(compare_nodes(parts).finding) << "each node has a busy rank";
 }
 
+TEST(SlowNode, IsNotNamedForAFaultThatNobodyWaitsForOrBesideANodeThatWasNotSeen) {
+  auto parts = nodes_of(2, working);
+  parts[0].fault = fault("isa-unused");
+  EXPECT_FALSE(compare_nodes(parts).finding);
+  parts[1].ranks.clear();
+  EXPECT_FALSE(compare_nodes(parts).finding);
+}
+
+TEST(MergedRecords, JoinTheBatchStepToTheStepThatRanBesideIt) {
+  const auto record = [](const char* host, const char* step, double start, RankLoad rank) {
+    return JobRecord{.host = host,
+                     .job = "5",
+                     .step = step,
+                     .start_time = start,
+                     .end_time = start + 60,
+                     .use = {.cpu_seconds = start},
+                     .diagnosis = {.ranks = {rank}}};
+  };
+  JobList list{
+      .jobs = {record("n2", "1", 0, working), record("n1", "0", 100, polling), record("n0", "batch", 99, working)}};
+  compare_records(list);
+  EXPECT_EQ(list.nodes.size(), 2U);
+  EXPECT_THAT(list.jobs.at(0).diagnosis.findings.at(0).message, HasSubstr("1 node waits for n0"));
+}
+
 TEST(SlowNode, IsOnlyAGuessWhereRanksMayBeIndependent) {
   auto parts = nodes_of(2, {.busy_share = 0.3});
   parts[0].ranks[0].busy_share = 1;

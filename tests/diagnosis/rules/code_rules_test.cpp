@@ -25,7 +25,8 @@ TEST(SlowDtype, NamesTheTypeThatIsFastHereAndSaysThatResultsChange) {
   ASSERT_EQ(verdict_of(report), "slow-dtype");
   EXPECT_THAT(report.findings.front().fix, testing::AllOf(HasSubstr("torch.float32"), Not(HasSubstr("bfloat16"))));
   EXPECT_THAT(report.findings.front().details, testing::Contains(HasSubstr("results will change")));
-  EXPECT_LE(report.findings.front().speedup->high, 10);  // a tenth of its time is in other code
+  EXPECT_LE(report.findings.front().speedup->high,
+            11);  // a tenth of its time, less the samples' error, is in other code
   EXPECT_EQ(find(report, "isa-unused"), nullptr);
   scene.machine.processor->flags.emplace("amx_bf16");
   EXPECT_THAT(scene.diagnose().findings.front().fix, HasSubstr("bfloat16"));

@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include "diagnosis/workloads/membership.hpp"
+
 namespace threadfit {
 namespace {
 
@@ -35,6 +37,31 @@ TEST_F(Workloads, ForkedAndSpawnedWorkersJoinTheirParent) {
   add(12, 10, "python3", Role::worker);
   EXPECT_THAT(around({11}).at(0).pids, ElementsAre(10, 11, 12));
   EXPECT_THAT(around({12}).at(0).pids, ElementsAre(10, 11, 12));
+}
+
+TEST_F(Workloads, AnOrphanedWorkerDoesNotMakeAJobOfTheWholeHost) {
+  add(1, 0, "systemd").session = 1;
+  add(11, 1, "python3", Role::worker).session = 7;
+  add(12, 1, "other.py");
+  const auto groups = around({11, 12});
+  ASSERT_EQ(groups.size(), 2U);
+  EXPECT_THAT(groups[0].pids, ElementsAre(11));
+}
+
+TEST_F(Workloads, KeepTheirIdAndTheirWorkersWhenTheFirstProcessEnds) {
+  const TaskId first = add(10, 1, "train.py").id;
+  add(11, 10, "train.py");
+  add(12, 10, "train.py");
+  Membership membership;
+  auto groups = around({11});
+  membership.carry_over(groups, table);
+  table.erase(10);
+  add(13, 1, "train.py");
+  groups = around({11, 12, 13});
+  membership.carry_over(groups, table);
+  ASSERT_EQ(groups.size(), 2U);
+  EXPECT_EQ(groups[0].id, first);
+  EXPECT_THAT(groups[0].pids, ElementsAre(11, 12));
 }
 
 TEST_F(Workloads, JobsFromOneShellOrOneScriptStayApart) {

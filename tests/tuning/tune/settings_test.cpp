@@ -14,9 +14,9 @@ namespace {
 
 using testing::HasSubstr;
 
-const Setting& named(const Space& space, const std::string& name) {
+const Setting& named(const Space& space, std::string_view name) {
   const auto found = std::ranges::find(space.settings, name, &Setting::name);
-  if (found == space.settings.end()) throw std::runtime_error("no setting " + name);
+  if (found == space.settings.end()) throw std::runtime_error("no setting " + std::string(name));
   return *found;
 }
 

@@ -4,10 +4,12 @@
 #include <fmt/ranges.h>
 #include <unistd.h>
 
+#include <sched.h>
 #include <sys/resource.h>
 #include "probes/crash/crash_watch.hpp"
 #include "probes/inspection/command_line.hpp"
 #include "probes/inspection/task_limits.hpp"
+#include "probes/processes/threads.hpp"
 #include "tuning/launch/process/signal_relay.hpp"
 #include "tuning/launch/process/watcher.hpp"
 
@@ -45,6 +47,15 @@ void add_resources(CommandRun& run, const rusage& before) {
     run.peak_memory_bytes = std::max<std::uint64_t>(run.peak_memory_bytes, after.ru_maxrss * 1024);
 }
 
+// A launcher may have bound us to one rank's core, and a job goes at the pace of its slowest rank.
+void spread_over_ranks(const std::vector<int>& pids) {
+  CpuSet cpus = read_affinity(0);
+  for (const int pid : pids) cpus |= read_affinity(pid);
+  cpu_set_t mask{};
+  for (const int cpu : cpus.members()) CPU_SET(cpu, &mask);
+  sched_setaffinity(0, sizeof(mask), &mask);
+}
+
 }  // namespace
 
 int supervise(const std::vector<Start>& starts) {
@@ -63,6 +74,7 @@ Recording watch_command(const Machine& machine, const Settings& settings, const 
   // The job is the user's real one, so it outlives us.
   const int pid = spawn({command, {.env = crashes.environment()}},
                         {.output = stdout_to_stderr ? STDERR_FILENO : -1, .dies_with_us = false});
+  if (settings.selection.pids_are_one_job) spread_over_ranks(settings.selection.pids);
   Watcher watcher(machine, settings, pid, seconds);
   const int status = relay.wait_for({pid});
 

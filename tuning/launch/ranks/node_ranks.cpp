@@ -1,28 +1,31 @@
 #include "tuning/launch/ranks/node_ranks.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include "model/text.hpp"
 #include "probes/clock.hpp"
 #include "probes/file.hpp"
+#include "probes/inspection/command_line.hpp"
 #include "probes/machine/names.hpp"
 #include "probes/processes/own_process.hpp"
 
 namespace threadfit {
 namespace {
 
-constexpr double gathering_seconds = 3;
+constexpr double gathering_seconds = 5;
 
-// Null unless the other end is a process of our own user that we can see.
+// The PID at the other end, which is 0 in another PID namespace. Nothing unless that is our own user's.
 std::optional<int> own_peer(const Descriptor& connection) {
   ucred peer{};
   socklen_t size = sizeof(peer);
-  getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
-  return peer.pid > 0 && peer.uid == geteuid() ? std::optional(peer.pid) : std::nullopt;
+  const bool is_known = getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0;
+  return is_known && peer.uid == geteuid() ? std::optional(peer.pid) : std::nullopt;
 }
 
 std::vector<int> accept_ranks(const Descriptor& listener, int count) {
@@ -34,6 +37,7 @@ std::vector<int> accept_ranks(const Descriptor& listener, int count) {
     if (const auto pid = own_peer(Descriptor(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC))))
       pids.push_back(*pid);
   }
+  std::erase(pids, 0);
   return pids;
 }
 
@@ -42,9 +46,9 @@ std::vector<int> accept_ranks(const Descriptor& listener, int count) {
 std::string launch_id(const Rank& rank, const Words& command) {
   std::string text = fmt::format("{} {}", geteuid(), rank.count_in_job);
   for (const auto name : rank.launcher->launch_variables) text.append(" ").append(own_variable(name));
-  // Without those, the command tells two launches apart. With them, each rank can have its own arguments.
-  if (rank.launcher->launch_variables.empty() || own_variable(rank.launcher->launch_variables.front()).empty())
-    for (const auto& word : command) text += ' ' + word;
+  for (const Launcher& scheduler : launchers()) text.append(" ").append(own_variable(scheduler.id_variable));
+  // A rank's script can run several commands in turn. Only the name counts, as each rank can have its own arguments.
+  text += parse_command_line(fmt::to_string(fmt::join(command, std::string_view("\0", 1))), "").name;
   return fmt::format("{:016x}", std::hash<std::string>()(text));
 }
 
