@@ -7,6 +7,7 @@
 
 #include "diagnosis/diagnose.hpp"
 #include "diagnosis/hot_spots/stacks_builder.hpp"
+#include "diagnosis/plan/gain.hpp"
 
 namespace threadfit {
 namespace {
@@ -106,13 +107,12 @@ bool is_steady(const Recording& recording) {
 }
 
 bool is_glaring(const Machine& machine, std::span<const Snapshot> snapshots, bool needs_proof) {
-  constexpr double least_gain = 2;
   const auto workloads = diagnose(machine, snapshots, {}).workloads;
   return !workloads.empty() && std::ranges::all_of(workloads, [&](const WorkloadReport& workload) {
-    if (workload.findings.empty() || workload.findings.front().severity != Severity::critical) return false;
+    if (!has_faults(workload.findings) || !workload.findings.front().speedup) return false;
     const Finding& fault = workload.findings.front();
-    return !needs_proof || (!workload.is_close_call && fault.confidence == Confidence::sure && fault.speedup &&
-                            fault.speedup->low >= least_gain);
+    if (!needs_proof) return severity_of(fault.speedup->high) == Severity::critical;
+    return fault.severity == Severity::critical && fault.confidence == Confidence::sure && !workload.is_close_call;
   });
 }
 

@@ -10,8 +10,8 @@ namespace threadfit {
 // recording give the same ones.
 bool is_steady(const Recording& recording);
 
-// Whether every workload has a critical fault. With `needs_proof`, its fix must also at least double the speed, so that
-// no longer look could matter.
+// Whether every workload may have a critical fault. With `needs_proof`, it must have one with a sure fix, so that no
+// longer look could matter.
 bool is_glaring(const Machine& machine, std::span<const Snapshot> snapshots, bool needs_proof);
 
 // Adds a later observation, so that both make one window with the samples and stacks of both. It adds nothing, and

@@ -145,7 +145,8 @@ void ContinuousMonitor::sample_those_due(std::span<const Snapshot> snapshots, bo
 // Every new process must be inspected, so that has a budget apart, and a build next door cannot stop the sampling.
 void ContinuousMonitor::update_budgets() {
   constexpr double inspections_share = 0.25;
-  const double cpus = settings_.probe_budget_cpus.value_or(default_probe_budget_cpus(machine_.topology.all().size()));
+  const double cpus =
+      settings_.probe_budget_cpus.value_or(default_probe_budget_cpus(machine_.topology.cpus.size(), latest_.size()));
   const double inspection = cpu_seconds_["inspection"] = collector_.inspection_cpu_seconds();
   const double sampling = cpu_seconds_["sampling"] = profiles_.cpu_seconds();
   const double gpu = cpu_seconds_["gpu"] = gpus_.cpu_seconds();

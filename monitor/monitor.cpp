@@ -12,6 +12,8 @@ constexpr double first_step_seconds = 0.04;  // enough to see which threads are
 constexpr int snapshots_wanted = 16;         // snapshots in one observation, for threads' states and short lives
 // Naming the sampled code takes a while for each process. Reads that hang give up by themselves, long before this.
 constexpr double profile_wait_seconds = 20;
+// Loading BPF takes 30 ms of CPU time, in which /proc gives an observation's worth of this many threads.
+constexpr std::size_t least_threads_for_bpf = 200;
 constexpr double gpu_wait_seconds = 3;
 constexpr double shortest_seconds = 0.2;  // two periods of a CPU quota
 
@@ -26,8 +28,9 @@ std::vector<TaskId> ids_of(const Snapshot& snapshot) {
 
 Monitor::Monitor(Machine machine, const Settings& settings)
     : machine_(std::move(machine)), settings_(settings), collector_(machine_.topology) {
-  collector_.configure(settings);
-  collector_.describe_probes(machine_.probes);
+  Settings without_bpf = settings;
+  without_bpf.bpf = false;
+  collector_.configure(without_bpf);
   profiles_.enable(settings.sampling);
 }
 
@@ -35,6 +38,11 @@ Recording Monitor::observe(double seconds, const std::stop_token& stop, bool may
   std::stop_source enough;
   const std::stop_callback pass_on(stop, [&] { enough.request_stop(); });
   collector_.discover_afresh();
+  if (settings_.bpf && collector_.count_threads() >= least_threads_for_bpf) {
+    collector_.use_bpf();
+    collector_.describe_probes(machine_.probes);
+    settings_.bpf = false;  // it is tried once
+  }
 
   std::vector<Snapshot> snapshots{collector_.sweep(nullptr)};
   // The first sweep also sets things up. If that took long, its threads were read well after the time that it bears.

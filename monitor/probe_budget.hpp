@@ -5,9 +5,10 @@
 
 namespace threadfit {
 
-// A larger host runs more jobs, and each needs its samples. This is a two-thousandth of the host.
-inline double default_probe_budget_cpus(int host_cpus) {
-  return 0.0005 * std::max(2, host_cpus);
+// 0.05% of a CPU for each of the host's CPUs, or for each job where those are more. On a small host, new jobs would
+// use that up.
+inline double default_probe_budget_cpus(std::size_t host_cpus, std::size_t jobs) {
+  return 0.0005 * static_cast<double>(std::max({std::size_t{16}, host_cpus, jobs}));
 }
 
 // How much it matters that a probe runs now.

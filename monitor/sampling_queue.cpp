@@ -68,13 +68,13 @@ double SamplingQueue::hurried_at(const Entry& entry) const {
 }
 
 std::vector<TaskId> SamplingQueue::take_due(double now, const ProbeBudget& budget, bool is_between_sweeps) {
-  // Of those that have never been sampled, the one that wants the most CPUs has the most to lose.
+  // Of equals, the one that wants the most CPUs has the most to lose.
   std::vector<std::tuple<Urgency, double, double, TaskId>> due;
   for (const auto& [id, entry] : workloads_) {
     const auto urgency = urgency_of(id, entry, now);
     if (!urgency || !budget.allows(*urgency) || (is_between_sweeps && hurried_at(entry) > now)) continue;
-    // A fault on its way must not lose its turn to a crowd of newcomers.
-    const double waited = entry.seen.is_unsettled && entry.sampled_at ? INFINITY : now - entry.sampled_at.value_or(0);
+    // The youngest keeps its turn until its verdict is in, however many others are waiting for theirs.
+    const double waited = *urgency == Urgency::newcomer ? start_seconds(id) : now - entry.sampled_at.value_or(0);
     due.emplace_back(*urgency, waited, entry.shape.demand_cpus, id);
   }
   std::ranges::sort(due, std::greater<>());

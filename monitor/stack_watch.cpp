@@ -72,7 +72,11 @@ void StackWatch::sample(Reader& reader, Observation& observation, double end) {
     lock.unlock();
     const double now = seconds_since_boot();
     const double before = std::exchange(spent, thread_cpu_seconds());
-    sleep_until(now + jitter(random) * reader.pace.seconds_after(now, spent - before, has_spare), stop);
+    // Without Python there is only a start of it to look out for.
+    constexpr double longest_search_pause = 0.1;
+    const double pause = jitter(random) * reader.pace.seconds_after(now, spent - before, has_spare);
+    const double search_pause = std::min(longest_search_pause, (now - observation.started_at) / 2);
+    sleep_until(now + (reader.sampler.has_interpreters() ? pause : std::max(pause, search_pause)), stop);
   }
 }
 

@@ -78,6 +78,14 @@ std::map<TaskId, std::uint64_t> Collector::read_peaks() const {
   return peaks;
 }
 
+std::size_t Collector::count_threads() const {
+  std::size_t threads = 0;
+  for (const auto& group : groups_) {
+    for (const int pid : group.pids) threads += count_threads_of(pid);
+  }
+  return threads;
+}
+
 void Collector::describe_probes(std::vector<ProbeStatus>& probes) const {
   std::erase_if(probes, [](const ProbeStatus& probe) { return probe.name == "bpf"; });
   probes.push_back(bpf_status());

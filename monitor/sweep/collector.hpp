@@ -42,6 +42,11 @@ class Collector {
   // The highest resident memory that any one process has had, for the workloads that may have raised theirs.
   std::map<TaskId, std::uint64_t> read_peaks() const;
 
+  // Of the workloads that were last discovered.
+  std::size_t count_threads() const;
+
+  void use_bpf() { sweeper_.use_bpf(true); }
+
   // Says, among a machine's probes, whether BPF works.
   void describe_probes(std::vector<ProbeStatus>& probes) const;
 

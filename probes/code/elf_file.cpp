@@ -135,9 +135,15 @@ std::optional<Elf64_Sym> ElfFile::find_dynamic_symbol(IsKind is_kind,
                                                       std::span<const std::string_view> patterns) const {
   std::optional<Elf64_Sym> found;
   std::size_t names_read = 0;
+  // A small table is read at once, which spares a system call for each name.
+  constexpr std::size_t most_table_bytes = 1 << 17;
+  std::string names(exported_.names.sh_size <= most_table_bytes ? exported_.names.sh_size : 0, '\0');
+  if (!read(exported_.names.sh_offset, std::as_writable_bytes(std::span(names)))) names.clear();
   for_each_symbol(exported_, [&](const Elf64_Sym& symbol) {
     if (found || !is_kind(symbol) || ++names_read > max_names_read) return;
-    if (matches_any(name_of(exported_, symbol), patterns)) found = symbol;
+    const bool is_at_hand = symbol.st_name < names.size();
+    if (is_at_hand ? matches_any(&names[symbol.st_name], patterns) : matches_any(name_of(exported_, symbol), patterns))
+      found = symbol;
   });
   return found;
 }

@@ -1,5 +1,6 @@
 #include "probes/processes/processes.hpp"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -130,6 +131,12 @@ std::uint64_t read_shared_bytes(int pid) {
 std::uint64_t read_peak_bytes(int pid) {
   const auto status = read_file(process_path(pid, "status"));
   return status ? parse_keyed_number(*status, "VmHWM:").value_or(0) * 1024 : 0;
+}
+
+std::size_t count_threads_of(int pid) {
+  // The folder has a link for each, and two of its own.
+  struct stat folder{};
+  return stat(process_path(pid, "task").c_str(), &folder) == 0 ? folder.st_nlink - 2 : 0;
 }
 
 std::optional<int> process_of_task(int id) {

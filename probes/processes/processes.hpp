@@ -31,6 +31,9 @@ std::uint64_t read_shared_bytes(int pid);
 // The most memory that it has had resident; 0 if the process has exited.
 std::uint64_t read_peak_bytes(int pid);
 
+// 0 if the process has exited.
+std::size_t count_threads_of(int pid);
+
 // The process that a thread belongs to; a process id stands for itself.
 std::optional<int> process_of_task(int id);
 

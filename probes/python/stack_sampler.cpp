@@ -78,6 +78,10 @@ bool StackSampler::check_program(Process& process, double now) {
   return true;
 }
 
+bool StackSampler::has_interpreters() const {
+  return std::ranges::any_of(processes_, [](const auto& row) { return static_cast<bool>(row.second.sampler); });
+}
+
 std::map<TaskId, Round> StackSampler::take_round() {
   if (!proc_) proc_ = open_directory("/proc");
   std::map<TaskId, Round> rounds;

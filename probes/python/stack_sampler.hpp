@@ -36,6 +36,9 @@ class StackSampler {
   // The process that it is reading, or 0. Any thread may ask.
   int reading() const { return reading_; }
 
+  // Whether any process has been found to run Python.
+  bool has_interpreters() const;
+
  private:
   struct Process {
     TaskId id;

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <utility>
 
 #include "probes/clock.hpp"
 #include "probes/hang_guard.hpp"
+#include "probes/processes/threads.hpp"
 
 namespace threadfit {
 namespace {
@@ -18,6 +20,7 @@ constexpr int most_followed_threads = 256;
 constexpr int most_followed_processes = 64;  // each costs a read of its maps
 constexpr std::size_t most_followed_at_once = 64;
 constexpr std::size_t most_processes_with_stacks = 2;
+constexpr std::size_t most_idle_cpus = 64;
 constexpr std::size_t most_mappings = 4096;
 constexpr std::uint64_t least_stack_bytes = 1'500'000;  // some libraries make each new thread's stack executable
 
@@ -35,6 +38,7 @@ Burst::Burst(const ProfileRequest& request, double period_seconds, double duty)
       began_at_(seconds_since_boot()),
       paused_(request),
       most_watched_(request.size() + most_followed_at_once) {
+  if (duty < 1 && sample_cpus_of(request, period_seconds)) duty_ = 1;
   resume();
   pause();  // which leaves `sees_kernel` known
   sampled_seconds_ = 0;
@@ -74,7 +78,27 @@ Births Burst::births() const {
   return {in_all(births_.threads), in_all(births_.processes), in_all(births_.generated_code)};
 }
 
+// Each of those CPUs is interrupted, whoever runs there, so this is not for a few threads that may roam a large host.
+bool Burst::sample_cpus_of(const ProfileRequest& request, double period_seconds) {
+  CpuSet cpus;
+  for (const ProfiledThread& thread : request) cpus |= read_affinity(thread.tid);
+  if (std::cmp_greater(cpus.size(), most_idle_cpus + 2 * request.size())) return false;
+  std::vector<SampleBuffer> buffers;
+  for (const int cpu : cpus.members()) {
+    auto buffer = SampleBuffer::open_for_cpu(cpu, period_seconds);
+    if (!buffer) return false;
+    buffers.push_back(std::move(*buffer));
+  }
+  cpu_buffers_ = std::move(buffers);
+  return !cpu_buffers_.empty();
+}
+
 bool Burst::watch(ProfiledThread thread) {
+  if (!cpu_buffers_.empty()) {
+    sees_kernel_ = true;
+    watched_.push_back({thread});
+    return true;
+  }
   auto buffer = SampleBuffer::open(thread.tid, period_seconds_);
   if (!sees_kernel_) sees_kernel_ = buffer ? Reading(buffer->sees_kernel()) : buffer.missing();
   if (buffer) watched_.push_back({thread, std::move(*buffer)});
@@ -97,24 +121,32 @@ void Burst::follow(ProfiledThread child, int parent_pid) {
   if (mappings && *mappings) process.mappings = **mappings;
 }
 
-void Burst::poll() {
-  std::vector<std::pair<ProfiledThread, int>> newborn;  // with their parents' PIDs
-  for (auto& [thread, buffer, stack_pointer, has_exited] : watched_) {
-    ThreadEvents events = buffer.drain();
-    stack_pointer = events.stack_pointer;
-    has_exited = events.has_exited;
-    for (const ProfiledThread& child : events.started) newborn.emplace_back(child, thread.pid);
-    if (events.samples.empty() && events.mapped.empty()) continue;
+void Burst::take(std::size_t index, ThreadEvents events) {
+  const ProfiledThread thread = watched_[index].thread;
+  watched_[index].stack_pointer = events.stack_pointer;
+  watched_[index].has_exited = events.has_exited;
+  if (!events.samples.empty() || !events.mapped.empty()) {
     RawProcess& process = processes_[thread.pid];
-    std::ranges::copy(events.samples, std::back_inserter(process.samples[thread.tid]));
+    process.samples[thread.tid].append_range(events.samples);
     for (CodeMapping& mapping : events.mapped) {
       births_.generated_code += mapping.path.empty() && mapping.end - mapping.start < least_stack_bytes ? 1 : 0;
       if (process.started_by != 0 && process.mappings.size() < most_mappings)
         process.mappings.push_back(std::move(mapping));
     }
   }
+  for (const ProfiledThread& child : events.started) follow(child, thread.pid);
+}
+
+// What the CPUs' buffers hold of other jobs goes no further than here.
+void Burst::poll() {
+  EventsByThread events;
+  for (SampleBuffer& buffer : cpu_buffers_) buffer.drain(events);
+  for (Watched& each : watched_) {
+    if (each.buffer) each.buffer->drain(events);
+  }
+  // The newborn join the end, and may have events already.
+  for (std::size_t i = 0; i < watched_.size(); ++i) take(i, std::exchange(events[watched_[i].thread.tid], {}));
   std::erase_if(watched_, [](const Watched& each) { return each.has_exited; });
-  for (const auto& [child, parent_pid] : newborn) follow(child, parent_pid);
 }
 
 void Burst::read_a_stack() {
@@ -137,6 +169,7 @@ void Burst::read_a_stack() {
 
 std::map<int, RawProcess> Burst::finish() {
   watched_.clear();
+  cpu_buffers_.clear();
   return std::move(processes_);
 }
 

@@ -24,7 +24,8 @@ struct RawProcess {
 // One workload while it is being sampled. It takes in the threads and processes that the sampled ones start.
 class Burst {
  public:
-  // It samples for the share `duty` of the time, and that much more often while it does.
+  // With a `duty` under 1 it samples the threads' CPUs if it may. Otherwise it samples the threads for that share of
+  // the time, and that much more often while it does.
   Burst(const ProfileRequest& request, double period_seconds, double duty);
 
   // When to `resume`, for a stretch of sampling that is to end at that time. Infinite while it samples.
@@ -54,12 +55,14 @@ class Burst {
  private:
   struct Watched {
     ProfiledThread thread;
-    SampleBuffer buffer;
-    std::uint64_t stack_pointer = 0;  // 0 unless it ran before the last poll
+    std::optional<SampleBuffer> buffer;  // none if the CPUs are sampled
+    std::uint64_t stack_pointer = 0;     // 0 unless it ran before the last poll
     bool has_exited = false;
   };
 
   double sampled_share() const;
+  bool sample_cpus_of(const ProfileRequest& request, double period_seconds);
+  void take(std::size_t index, ThreadEvents events);
   bool watch(ProfiledThread thread);
   void follow(ProfiledThread child, int parent_pid);
 
@@ -71,6 +74,7 @@ class Burst {
   ProfileRequest paused_;
   std::size_t most_watched_;
   Reading<bool> sees_kernel_ = Missing{"it has no threads"};
+  std::vector<SampleBuffer> cpu_buffers_;
   std::vector<Watched> watched_;
   std::map<int, RawProcess> processes_;
   Births births_;

@@ -12,7 +12,7 @@ namespace {
 
 constexpr double seconds_per_switch = 5e-6;  // measured in a virtual machine, where setting a timer costs the most
 constexpr double tolerated_loss = 0.01;
-constexpr double least_duty = 0.05;
+constexpr double least_duty = 0.03;
 constexpr double measuring_seconds = 0.005;
 constexpr double least_run_seconds = 0.001;  // a job that hardly runs has little to lose
 

@@ -8,9 +8,9 @@
 
 namespace threadfit {
 
-Descriptor open_perf_event(perf_event_attr& attributes, int tid) {
+Descriptor open_perf_event(perf_event_attr& attributes, int tid, int cpu) {
   attributes.size = sizeof(attributes);
-  return opened(syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC));
+  return opened(syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC));
 }
 
 Missing explain_perf_error(int error) {

@@ -9,7 +9,7 @@
 namespace threadfit {
 
 // An event that follows one thread on any CPU. On failure, `errno` says why.
-Descriptor open_perf_event(perf_event_attr& attributes, int tid);
+Descriptor open_perf_event(perf_event_attr& attributes, int tid, int cpu = -1);
 
 // That error in the user's terms, with its remedy.
 Missing explain_perf_error(int error);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -30,20 +31,27 @@ struct ThreadEvents {
   bool has_exited = false;
 };
 
+using EventsByThread = std::map<int, ThreadEvents>;
+
 // Samples one thread on the software clock, which needs no hardware counters. The thread is never stopped.
 class SampleBuffer {
  public:
   static Reading<SampleBuffer> open(int tid, double period_seconds);
 
+  // Samples whatever runs on that CPU, which adds nothing to a context switch. It takes root or CAP_PERFMON.
+  static Reading<SampleBuffer> open_for_cpu(int cpu, double period_seconds);
+
   bool sees_kernel() const { return sees_kernel_; }
 
-  // It has room for about 340 samples, and drops later ones until this is called.
-  ThreadEvents drain();
+  // It has room for about 290 samples, and drops later ones until this is called.
+  void drain(EventsByThread& events);
 
  private:
   struct Unmap {
     void operator()(void* ring) const;
   };
+
+  static Reading<SampleBuffer> map(const Descriptor& event, bool sees_kernel);
 
   std::unique_ptr<void, Unmap> ring_;  // keeps the event alive, so that a burst holds no descriptors
   bool sees_kernel_ = false;

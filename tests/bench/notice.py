@@ -15,7 +15,7 @@ from daemons import BUILD, THREADFIT, await_total, free_address, scrape, started
 
 CPUS = sorted(os.sched_getaffinity(0))
 SPINNING = ["taskset", "-c", str(CPUS[0]), "env", "-i", "OMP_NUM_THREADS=8", "GOMP_SPINCOUNT=INFINITE"]
-TRIALS = 4
+TRIALS = 5
 
 
 def time_diagnose(program: str) -> None:
@@ -37,10 +37,10 @@ def time_daemon(program: str, others: int) -> None:
         for _ in range(others):  # they crowd the last CPU
             stack.enter_context(started("taskset", "-c", str(CPUS[-1]), "nice", "-n", "19", "env", "-i", "OMP_NUM_THREADS=1",
                                         BUILD / "tests/omp_job", "600"))
-        stack.enter_context(started(THREADFIT, "daemon", "--listen", address, "--socket="))
+        stack.enter_context(started(THREADFIT, "daemon", "--listen", address, "--socket", ""))
         await_total(address, "threadfit_workloads", others)
         for trial in range(TRIALS):
-            time.sleep(5 + 1.25 * trial)  # so that jobs start at all points between two sweeps
+            time.sleep(5 + 0.3 * trial)  # so that jobs start at all points between two sweeps
             start, listed = time.perf_counter(), 0.0
             with started(*SPINNING, program, "90"):
                 while not re.search(r'threadfit_finding{workload="slow_job[^}]*oversub', metrics := scrape(address)):

@@ -43,7 +43,7 @@ def under_diagnose(folder: str, pairs: int) -> None:
     for name, (launcher, options) in JOBS.items():
         for who, user in {"root": [], "an ordinary user": NOBODY}.items():
             def watcher(pid: int) -> list[str]:
-                return [*user, threadfit, "diagnose", "--duration=1s", "--socket=", str(pid)]
+                return [*user, threadfit, "diagnose", "--duration=1s", "--socket", "", str(pid)]
 
             command = [*user, *launcher, program, "seconds=1.1", *options]
             report(f"{name}, {who}", [throughput(command, watcher) / throughput(command, None) for _ in range(pairs)])
@@ -56,7 +56,7 @@ def under_daemon(pairs: int) -> None:
     ratios = []
     for _ in range(pairs):
         address = free_address()
-        with started(THREADFIT, "daemon", "--listen", address, "--socket="):
+        with started(THREADFIT, "daemon", "--listen", address, "--socket", ""):
             await_total(address, "threadfit_sweeps_total", 1)
             watched = throughput(command, None)
         time.sleep(0.2)

@@ -54,7 +54,7 @@ TEST(SamplingQueue, KeepsAFullNodeFreshAndTakesANewJobAtOnce) {
   for (int sweep = 20; sweep < 200; ++sweep) {
     now = 5.0 * sweep;
     for (int pid = 1; pid <= jobs; ++pid) queue.note({pid}, busy, {now});
-    budget.update(now, spent, 0.75 * default_probe_budget_cpus(192));
+    budget.update(now, spent, 0.75 * default_probe_budget_cpus(192, jobs));
     for (const TaskId id : queue.take_due(now, budget, false)) {
       sampled_at[id] = now;
       spent += burst_seconds;
