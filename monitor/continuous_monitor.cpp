@@ -1,5 +1,7 @@
 #include "monitor/continuous_monitor.hpp"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <set>
 
@@ -246,6 +248,8 @@ Report ContinuousMonitor::step() {
   update_budgets();
   Report report = make_report();
   sample_those_due(history_, false);
+  // Checking a workload at rest takes memory that the next sweeps will not need.
+  if (std::exchange(workloads_at_rest_, at_rest.size()) != at_rest.size()) malloc_trim(0);
   cpu_seconds_["sweep"] += swept - started;
   cpu_seconds_["rules"] += thread_cpu_seconds() - swept;
   report.probe_cpu_seconds = cpu_seconds_;

@@ -75,6 +75,7 @@ class ContinuousMonitor {
   std::map<TaskId, WorkloadReport> latest_;  // from whichever window saw each last
   std::set<TaskId> judged_;                  // those of them that have had a whole window
   long sweeps_ = 0;
+  std::size_t workloads_at_rest_ = 0;
   double last_burst_at_ = 0;
   double last_search_at_ = 0;  // a workload that is found now was not running then
   double next_step_between_ = INFINITY;
