@@ -1,4 +1,4 @@
-"""How soon a glaring fault is reported: by `diagnose`, and by the default daemon on an empty node and beside 200 jobs."""
+"""How soon a glaring fault is reported: by `diagnose`, and by the default daemon, alone and beside 200 jobs."""
 
 from __future__ import annotations
 
@@ -14,18 +14,18 @@ from pathlib import Path
 from daemons import BUILD, THREADFIT, await_total, free_address, scrape, started
 
 CPUS = sorted(os.sched_getaffinity(0))
-SPINNING = ["taskset", "-c", str(CPUS[0]), "env", "-i", "OMP_NUM_THREADS=8", "GOMP_SPINCOUNT=INFINITE"]
+SPINNING: list[str] = ["taskset", "-c", str(CPUS[0]), "env", "-i", "OMP_NUM_THREADS=8", "GOMP_SPINCOUNT=INFINITE"]
 TRIALS = 5
 
 
 def time_diagnose(program: str) -> None:
     with started(*SPINNING, program, "60") as job:
         time.sleep(0.5)
-        for title, target in {"by its PID": [str(job.pid)], "unasked": []}.items():
+        for title, target in [("by its PID", [str(job.pid)]), ("unasked", list[str]())]:
             seconds = []
             for _ in range(2 * TRIALS):
                 start = time.perf_counter()
-                report = subprocess.run([THREADFIT, "diagnose", *target], capture_output=True, text=True).stdout
+                report = subprocess.run([str(THREADFIT), "diagnose", *target], capture_output=True, text=True).stdout
                 seconds.append(time.perf_counter() - start)
                 assert "[oversubscription]" in report, report
             print(f"diagnose, {title}: {min(seconds):.2f} to {max(seconds):.2f} s", flush=True)
@@ -34,9 +34,9 @@ def time_diagnose(program: str) -> None:
 def time_daemon(program: str, others: int) -> None:
     address = free_address()
     with ExitStack() as stack:
-        for _ in range(others):  # they crowd the last CPU
-            stack.enter_context(started("taskset", "-c", str(CPUS[-1]), "nice", "-n", "19", "env", "-i", "OMP_NUM_THREADS=1",
-                                        BUILD / "tests/omp_job", "600"))
+        on_last_cpu = ["taskset", "-c", str(CPUS[-1]), "nice", "-n", "19", "env", "-i", "OMP_NUM_THREADS=1"]
+        for _ in range(others):
+            stack.enter_context(started(*on_last_cpu, BUILD / "tests/omp_job", "600"))
         stack.enter_context(started(THREADFIT, "daemon", "--listen", address, "--socket", ""))
         await_total(address, "threadfit_workloads", others)
         for trial in range(TRIALS):
@@ -49,7 +49,8 @@ def time_daemon(program: str, others: int) -> None:
                     assert time.perf_counter() - start < 90, "it was never exported"
                     time.sleep(0.2)
             named = f"had its own series after {listed:.1f} s, " if listed else ""
-            print(f"daemon, beside {others} jobs: {named}exported after {time.perf_counter() - start:.1f} s", flush=True)
+            seconds = time.perf_counter() - start
+            print(f"daemon, beside {others} jobs: {named}exported after {seconds:.1f} s", flush=True)
 
 
 def main() -> None:

@@ -78,12 +78,15 @@ def fill(path: Path) -> None:
         file.execute("PRAGMA cache_size = -500000")
         columns = [row[1] for row in file.execute("PRAGMA table_info(jobs)")]
         end = f"{time.time()} - {7 * DAY}.0 * (1 - n * 1.0 / {RECORDS})"
-        varied = {"number": "NULL", "id": "'copy-' || n", "uid": "2000 + n * 7919 % 300", "user": "'user' || n * 7919 % 300",
-                  "account": "'account' || n * 7919 % 30", "job": "n", "start_time": f"{end} - 600", "end_time": end,
-                  "cpu_seconds": "600", "wasted_cpu_seconds": "n % 600", "useful_cpu_seconds": "600 - n % 600"}
+        varied = {
+            "number": "NULL", "id": "'copy-' || n", "job": "n", "start_time": f"{end} - 600", "end_time": end,
+            "uid": "2000 + n * 7919 % 300", "user": "'user' || n * 7919 % 300", "account": "'group' || n * 7919 % 30",
+            "cpu_seconds": "600", "wasted_cpu_seconds": "n % 600", "useful_cpu_seconds": "600 - n % 600",
+        }
         values = ", ".join(varied.get(column, column) for column in columns)
         file.execute(f"WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {RECORDS}) "
-                     f"INSERT INTO jobs SELECT {values} FROM numbers, (SELECT * FROM jobs WHERE NOT is_running LIMIT 1)")
+                     f"INSERT INTO jobs SELECT {values} FROM numbers, "
+                     "(SELECT * FROM jobs WHERE NOT is_running LIMIT 1)")
         file.execute("INSERT OR IGNORE INTO diagnoses SELECT number, (SELECT json FROM diagnoses LIMIT 1) FROM jobs")
 
 
@@ -92,7 +95,7 @@ def answers_quickly(folder: Path) -> bool:
     print(f"{RECORDS} records take {(folder / 'state/history.db').stat().st_size / 1e6:.0f} MB")
     (folder / "large.toml").write_text("history.max_megabytes = 5000\n")
     totals = [f"--since=7d --by={by} --format={form}" for by in ("user", "account") for form in ("text", "html")]
-    others = ["--since=7d", "--since=7d --user=2017 --format=json", "--since=7d --sort=wasted", "--format=csv", "765432"]
+    others = ["--since=7d", "--user=2017 --format=json", "--since=7d --sort=wasted", "--format=csv", "765432"]
     seconds = {}
     with daemon(folder, "--config", folder / "large.toml"):
         for options in totals + others:
