@@ -40,7 +40,7 @@ void add_report(Page& page, const JobRecord& job) {
 std::string render_text(const JobList& list, const JobQuery& query, TerminalStyle style) {
   Page page(style);
   if (is_report(query)) {
-    if (list.total.jobs > 1) page.line(0, Ink::bold, query.id + ':', describe(list.total, "part"));
+    if (list.total.jobs > 1) page.line(0, Ink::bold, "job " + query.id + ':', describe(list.total, "part"));
     add_nodes(page, list.nodes);
     for (const JobRecord& job : reported_jobs(list)) {
       if (!page.lines().empty()) page.blank();
