@@ -43,12 +43,20 @@ endif()
 find_package(PkgConfig REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 
+# Nearly every file includes these, and they take a third of its time to compile.
+set(common_headers <fmt/format.h> <fmt/ranges.h> ${PROJECT_SOURCE_DIR}/model/recorded/recording.hpp
+                   ${PROJECT_SOURCE_DIR}/model/report.hpp)
+
 # A layer is a folder, built as one library. tests/layers_test.cpp holds the includes to the same order.
 function(add_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PUBLIC ${ARGN})
+  list(LENGTH sources count)
+  if(count GREATER 10)
+    target_precompile_headers(${name} PRIVATE ${common_headers})
+  endif()
 endfunction()
 
 foreach(folder model probes diagnosis monitor formats exporters config daemon tuning cli packaging)

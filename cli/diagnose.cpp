@@ -129,6 +129,7 @@ ExitStatus show(const Report& report, const Options& options, bool was_saved = t
 
 ExitStatus replay_all(const Options& options) {
   std::vector<Report> nodes;
+  nodes.reserve(options.replay.size());
   for (const auto& path : options.replay) nodes.push_back(diagnose(replay(path, options.replay.size() > 1)));
   return show(report_on(std::move(nodes)), options);
 }

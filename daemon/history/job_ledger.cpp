@@ -238,6 +238,7 @@ void JobLedger::resume(const std::vector<JobRecord>& stored) {
 
 std::vector<JobRecord> JobLedger::unsaved(bool all) const {
   std::vector<JobRecord> records;
+  records.reserve(finished_.size());
   for (const Entry& entry : finished_) records.push_back(entry.record());
   for (const auto& [process, entry] : running_) {
     if (entry.is_due(all)) records.push_back(entry.record());

@@ -71,6 +71,7 @@ Report merge_reports(std::vector<Report> reports) {
     throw InputError("the recordings have no job in common; replay them one by one");
 
   std::vector<NodePart> parts;
+  parts.reserve(members.size());
   for (const auto& [report, workload] : members) {
     parts.push_back({report->origin.host, workload->identity.scheduler, workload->ranks, workload->usage.run_cpus,
                      has_faults(workload->findings) ? std::optional(workload->findings.front()) : std::nullopt});
@@ -111,6 +112,7 @@ void compare_records(JobList& list) {
   }
   if (hosts.size() < 2) return;
   std::vector<NodePart> parts;
+  parts.reserve(members.size());
   for (const JobRecord* job : members) parts.push_back(part_of(*job));
   NodeComparison comparison = compare_nodes(parts);
   JobRecord& leading = *members[comparison.leading_part];

@@ -54,8 +54,7 @@ items:
               # Build it from packaging/Containerfile, and name your own registry here.
               image: registry.example.org/threadfit:0.1.0
               # In a cgroup namespace of its own it could not find other pods' quotas, so it joins the node's.
-              command: [nsenter, --target=1, --cgroup, threadfit, daemon, --state-dir, /var/lib/threadfit,
-                        --config, /etc/threadfit/threadfit.toml]
+              command: [nsenter, --target=1, --cgroup, threadfit, daemon, --state-dir, /var/lib/threadfit, --config, /etc/threadfit/threadfit.toml]
               ports:
                 - name: metrics
                   containerPort: 9867

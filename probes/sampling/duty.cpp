@@ -56,6 +56,7 @@ double duty_at(double switches_per_second) {
 // The moment can be a quiet one, and the threads' whole lives can hide a new phase, so the higher rate counts.
 std::vector<double> measure_duties(std::span<const ProfileRequest> requests) {
   std::vector<Readings> before;
+  before.reserve(requests.size());
   for (const ProfileRequest& request : requests) before.push_back(read_threads(request));
   sleep_until(seconds_since_boot() + measuring_seconds);
   std::vector<double> duties;
