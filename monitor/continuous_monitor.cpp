@@ -240,8 +240,8 @@ Report ContinuousMonitor::step() {
   const auto at_rest = renew_those_at_rest();
   // A workload whose verdict is changing is judged only by close looks, as long as it can have them.
   host_ = diagnose(machine_, history_, settings_.rules, [&](TaskId id) {
-    return !at_rest.contains(id) && !(look_ && look_->covers(id)) &&
-           !(looks_closely() && queue_.will_settle(id, budget_) && !profiles_.is_sampling(id));
+    if (at_rest.contains(id) || (look_ && look_->covers(id))) return false;
+    return !looks_closely() || !queue_.will_settle(id, budget_) || profiles_.is_sampling(id);
   });
   judge(std::exchange(host_.workloads, {}));
   finish_close_look();

@@ -105,10 +105,10 @@ class Groups {
   void add_rows(const std::string& sql, TimeRange range) {
     for (auto row = prepare(database_, sql, query_, range); row.next_row();) {
       const auto uid = row.next<std::optional<int>>();
-      JobTotal part{row.next<std::string>(), row.next<std::int64_t>(), row.next<double>(), read_use(row)};
+      const JobTotal part{row.next<std::string>(), row.next<std::int64_t>(), row.next<double>(), read_use(row)};
       JobTotal& total = by_key_[{uid, uid ? "" : part.name}];
       total.add(part);
-      if (!part.name.empty()) total.name = std::move(part.name);
+      if (!part.name.empty()) total.name = part.name;
     }
   }
 
