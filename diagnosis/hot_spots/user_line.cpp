@@ -210,9 +210,13 @@ bool compiles(const PythonStack& stack) {
     for (const Runtime& runtime : runtimes()) std::ranges::copy(runtime.compiling_frames, std::back_inserter(all));
     return all;
   }();
-  return std::ranges::any_of(stack, [](const PythonFrame& frame) {
-    return matches_any(fmt::format("{}:{}", library_path(frame), own_name(frame)), patterns);
-  });
+  // Each new dataset traces its own functions, whatever their shapes, so that is a part of a call's overhead.
+  const auto builds_dataset = [](const PythonFrame& frame) {
+    return library_path(frame).starts_with("tensorflow/python/data/");
+  };
+  return std::ranges::none_of(stack, builds_dataset) && std::ranges::any_of(stack, [](const PythonFrame& frame) {
+           return matches_any(fmt::format("{}:{}", library_path(frame), own_name(frame)), patterns);
+         });
 }
 
 bool starts_workers(const PythonStack& stack) {

@@ -34,10 +34,22 @@ int count_lock_waiters(const Facts& facts, const ProcessWindow& process) {
   }));
 }
 
+// Native threads that hand work to each other also take turns, but the stacks then show that the lock is free.
+bool leaves_the_lock_free(const Facts& facts, const ProcessWindow& process) {
+  if (!facts.workload.stacks) return false;
+  double running = 0;
+  double with_gil = 0;
+  for (const LineTime& time : (*facts.workload.stacks)->times) {
+    running += time.pid == process.pid ? time.running : 0;
+    with_gil += time.pid == process.pid ? time.with_gil : 0;
+  }
+  return with_gil < running / 4;
+}
+
 std::optional<Verdict> check_interpreter_lock(const Facts& facts, const ProcessWindow& process) {
   // The lock lets one thread run at a time, so a process that it holds back uses just one CPU.
   if (!loads(process, &Runtime::is_interpreter) || process.run < 0.85 || process.run > 1.3) return std::nullopt;
-  const int waiters = count_lock_waiters(facts, process);
+  const int waiters = leaves_the_lock_free(facts, process) ? 0 : count_lock_waiters(facts, process);
   const double interpreting = cpus_in(facts.time.code_times, [&](const CodeTime& code) {
     return code.process == &process && !code.is_waiting() && !is_parallel_work(code);
   });

@@ -40,6 +40,13 @@ TEST(WithoutSamples, TracingAgainAndAgainIsRecompilationButOneLongTraceIsNot) {
   EXPECT_EQ(verdict_of(report_of(scene, time)), "healthy");
 }
 
+TEST(WithoutSamples, ThreadsThatTakeTurnsWaitForTheLockOnlyIfItIsHeld) {
+  const Scene scene{make_machine(1, 8, 1),
+                    {{.runtimes = {"python"}, .threads = times(2, {.run = 0.5, .switches_per_second = 200})}}};
+  EXPECT_EQ(verdict_of(report_of(scene, {.pid = pid, .running = 1, .with_gil = 0.9})), "serial-bottleneck");
+  EXPECT_EQ(verdict_of(report_of(scene, {.pid = pid, .running = 1, .with_gil = 0.02})), "healthy");
+}
+
 TEST(ProductLines, HoldNoOtherNativeWork) {
   for (const char* line : {"c = a @ b", "  out.append(np.dot(a, b))  # (x)", "y = torch.mm(a.t(), b)", "a @= b"})
     EXPECT_TRUE(python::is_product_line(line)) << line;
