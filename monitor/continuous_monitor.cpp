@@ -26,7 +26,7 @@ bool contains(const Snapshot& snapshot, TaskId workload) {
 
 bool is_clear_fault(const WorkloadReport& window) {
   return has_faults(window.findings) && window.findings.front().confidence != Confidence::worth_a_try &&
-         !window.is_close_call;
+         (window.findings.front().severity == Severity::critical || !window.is_close_call);
 }
 
 double boot_unix_seconds() {
@@ -130,10 +130,16 @@ bool ContinuousMonitor::finish_close_look() {
 
 void ContinuousMonitor::sample_those_due(std::span<const Snapshot> snapshots, bool is_between_sweeps) {
   const Snapshot& now = snapshots.back();
-  if (look_ || awaits_burst()) return;
+  // On a crowded node a burst on many jobs can take seconds, and a new job does not wait for it.
+  const bool is_for_newcomers = queue_.has_newcomer_due(now.time, budget_, is_between_sweeps);
+  if ((look_ || awaits_burst()) && (!is_for_newcomers || last_burst_was_for_newcomers_)) return;
   auto due = queue_.take_due(now.time, budget_, is_between_sweeps);
   std::erase_if(due, [&](TaskId id) { return profiles_.is_sampling(id); });
-  if (!due.empty()) last_burst_at_ = now.time;
+  if (!due.empty()) {
+    last_burst_at_ = now.time;
+    last_burst_was_for_newcomers_ = is_for_newcomers;
+    if (is_for_newcomers) profiles_.hurry_next();
+  }
   for (const auto& workload : now.workloads) {
     const bool may_differ = tracker_.is_unsettled(workload.id) || queue_.is_starting(workload.id);
     if (may_differ && std::ranges::contains(due, workload.id)) collector_.reinspect(workload);
@@ -164,7 +170,8 @@ void ContinuousMonitor::plan_next_step() {
   if (look_ || !std::ranges::all_of(newest().workloads, is_listed, &WorkloadSample::id)) {
     next_step_between_ = soon;
   } else {
-    next_step_between_ = awaits_burst() ? INFINITY : std::max(soon, queue_.next_due_at(budget_));
+    next_step_between_ =
+        awaits_burst() && last_burst_was_for_newcomers_ ? INFINITY : std::max(soon, queue_.next_due_at(budget_));
   }
   next_sweep_between_ = next_step_between_;
   if (collector_.awaits_candidates() && now < history_.back().time + inspection_wait_seconds) {

@@ -77,6 +77,7 @@ class ContinuousMonitor {
   long sweeps_ = 0;
   std::size_t workloads_at_rest_ = 0;
   double last_burst_at_ = 0;
+  bool last_burst_was_for_newcomers_ = false;
   double last_search_at_ = 0;  // a workload that is found now was not running then
   double next_step_between_ = INFINITY;
   double next_sweep_between_ = INFINITY;  // a step before then only asks whether inspections have found a workload

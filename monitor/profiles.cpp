@@ -73,13 +73,15 @@ void Profiles::start(const Snapshot& before, const Snapshot& now, std::span<cons
       requests.push_back(choose_threads(find_workload(before, id), *workload, limit));
     }
   }
+  Background& worker = std::exchange(hurries_, false) ? hurried_ : background_;
   burst.profiles =
-      background_.submit([socket, requests, seconds, stop] { return get_profiles(socket, requests, seconds, stop); });
+      worker.submit([socket, requests, seconds, stop] { return get_profiles(socket, requests, seconds, stop); });
   bursts_.push_back(std::move(burst));
 }
 
 void Profiles::attach(Snapshot& snapshot, double wait_seconds, const std::map<TaskId, LineTimeline>& timelines) {
   background_.keep_moving();
+  hurried_.keep_moving();
   // These are not kept, since their lines mean nothing beside a later observation's stacks.
   std::map<TaskId, std::shared_ptr<const Profile>> joined;
   for (auto& burst : bursts_) {

@@ -29,12 +29,15 @@ class Profiles {
   // A workload that has a timeline gets its samples joined to its Python lines.
   void attach(Snapshot& snapshot, double wait_seconds, const std::map<TaskId, LineTimeline>& timelines = {});
 
+  // The next burst starts at once, whatever the earlier ones are still doing.
+  void hurry_next() { hurries_ = true; }
+
   // Notes why a workload that has never been sampled is not going to be.
   void pass_over(TaskId workload);
 
   bool is_sampling(TaskId workload) const;
   bool is_sampling() const { return !bursts_.empty(); }
-  double cpu_seconds() const { return background_.cpu_seconds(); }
+  double cpu_seconds() const { return background_.cpu_seconds() + hurried_.cpu_seconds(); }
 
  private:
   struct Burst {
@@ -44,6 +47,8 @@ class Profiles {
 
   bool enabled_ = true;
   Background background_{2};
+  Background hurried_{2};
+  bool hurries_ = false;
   std::vector<Burst> bursts_;
   std::map<TaskId, Reading<std::shared_ptr<const Profile>>> latest_;
 };

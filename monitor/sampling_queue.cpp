@@ -49,12 +49,13 @@ void SamplingQueue::note(TaskId workload, const Usage& usage, const Seen& seen) 
 
 std::optional<Urgency> SamplingQueue::urgency_of(TaskId id, const Entry& entry, double now) const {
   if (!entry.is_worth_sampling) return std::nullopt;
-  if (!entry.sampled_at) return entry.is_passed_over ? Urgency::overdue : Urgency::newcomer;
-  if (entry.seen.is_unsettled) return entry.bursts < newcomer_bursts ? Urgency::newcomer : Urgency::unsettled;
+  const bool is_newcomer = !entry.is_in_a_crowd && entry.bursts < newcomer_bursts;
+  if (!entry.sampled_at) return is_newcomer ? Urgency::newcomer : Urgency::overdue;
+  if (entry.seen.is_unsettled) return is_newcomer ? Urgency::newcomer : Urgency::unsettled;
   const bool has_changed = differs(entry.sampled_shape.busy_threads, entry.shape.busy_threads) ||
                            differs(entry.sampled_shape.demand_cpus, entry.shape.demand_cpus);
   const bool was_starting = *entry.sampled_at < start_seconds(id) + start_up_seconds;
-  if (has_changed && was_starting && entry.bursts < newcomer_bursts) return Urgency::newcomer;
+  if (has_changed && was_starting && is_newcomer) return Urgency::newcomer;
   const double age = now - *entry.sampled_at;
   const bool has_started = was_starting && age > start_up_seconds / 3;
   if (has_changed || has_started || age > overdue_after_routines * routine_seconds_) return Urgency::overdue;
@@ -65,6 +66,13 @@ double SamplingQueue::hurried_at(const Entry& entry) const {
   if (!entry.sampled_at) return entry.is_passed_over ? INFINITY : entry.seen.time;
   return hurries_ && entry.seen.is_unsettled && entry.seen.is_clear_fault ? *entry.sampled_at + hurried_gap_seconds
                                                                           : INFINITY;
+}
+
+bool SamplingQueue::has_newcomer_due(double now, const ProbeBudget& budget, bool is_between_sweeps) const {
+  return budget.allows(Urgency::newcomer) && std::ranges::any_of(workloads_, [&](const auto& row) {
+           return urgency_of(row.first, row.second, now) == Urgency::newcomer &&
+                  (!is_between_sweeps || hurried_at(row.second) <= now);
+         });
 }
 
 std::vector<TaskId> SamplingQueue::take_due(double now, const ProbeBudget& budget, bool is_between_sweeps) {
@@ -80,8 +88,10 @@ std::vector<TaskId> SamplingQueue::take_due(double now, const ProbeBudget& budge
   std::ranges::sort(due, std::greater<>());
   std::vector<TaskId> taken;
   for (const auto& [urgency, waited, demand, id] : due) {
+    if (urgency != Urgency::newcomer && std::get<Urgency>(due.front()) == Urgency::newcomer) break;
     Entry& entry = workloads_.at(id);
     entry.is_passed_over = taken.size() == most_in_a_burst;
+    entry.is_in_a_crowd |= entry.is_passed_over;
     if (entry.is_passed_over) continue;
     entry.sampled_at = now;
     entry.is_being_sampled = true;

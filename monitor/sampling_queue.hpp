@@ -35,6 +35,9 @@ class SamplingQueue {
   // Between sweeps, only new workloads and clear faults are.
   std::vector<TaskId> take_due(double now, const ProbeBudget& budget, bool is_between_sweeps);
 
+  // Whether those would be newcomers, which are then taken without any others.
+  bool has_newcomer_due(double now, const ProbeBudget& budget, bool is_between_sweeps) const;
+
   // When one will be due between sweeps; infinite if none will.
   double next_due_at(const ProbeBudget& budget) const;
 
@@ -55,7 +58,8 @@ class SamplingQueue {
     std::optional<double> sampled_at;
     int bursts = 0;
     bool is_being_sampled = false;
-    bool is_passed_over = false;  // so it is no newcomer any more
+    bool is_passed_over = false;
+    bool is_in_a_crowd = false;  // it has been passed over, so it leaves what is kept for newcomers to later ones
     bool is_worth_sampling = false;
     Seen seen;
     Shape shape;

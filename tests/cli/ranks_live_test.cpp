@@ -12,6 +12,8 @@ namespace {
 using nlohmann::json;
 using testing::HasSubstr;
 
+constexpr auto exchange_job = BUILD_DIR "/tests/exchange_job";
+
 class Ranks : public testing::Test {
  protected:
   // The outputs of those that printed any. Rank i is on node i / per_node.
@@ -55,7 +57,7 @@ TEST_F(Ranks, OfTwoNodesGetOneReportThatNamesTheSlowOneAndSoDoTheirRecordings) {
   const auto address = free_address();
   const auto reports =
       launch(2, 1,
-             {"--format=json", "--record=job.jsonl", "--", BUILD_DIR "/tests/exchange_job", "127.0.0.1",
+             {"--format=json", "--record=job.jsonl", "--", exchange_job, "127.0.0.1",
               "port=" + address.substr(address.find(':') + 1), "steps=60", "heavy_rank=1", "weight=4"});
   ASSERT_EQ(reports.size(), 1U);
   const json report = json::parse(reports[0]);
