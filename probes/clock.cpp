@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include <chrono>
-#include <condition_variable>
 #include <ctime>
+#include <future>
 
 namespace threadfit {
 namespace {
@@ -33,11 +33,13 @@ void charge_thread(double cpu_seconds) {
   charged_seconds += cpu_seconds;
 }
 
+// Not on a condition variable: where libstdc++ was built for an old glibc, that waits by the wall clock, which can be
+// set back.
 void sleep_until(double time, const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  const std::chrono::duration<double> rest(time - seconds_since_boot());
-  std::condition_variable_any().wait_for(lock, stop, rest, [] { return false; });
+  std::promise<void> stopped;
+  const auto woken = stopped.get_future();
+  const std::stop_callback wake(stop, [&] { stopped.set_value(); });
+  woken.wait_for(std::chrono::duration<double>(time - seconds_since_boot()));
 }
 
 std::optional<std::uint64_t> process_cpu_ns(int pid) {
