@@ -138,14 +138,13 @@ void ContinuousMonitor::sample_those_due(std::span<const Snapshot> snapshots, bo
   if (!due.empty()) {
     last_burst_at_ = now.time;
     last_burst_was_for_newcomers_ = is_for_newcomers;
-    if (is_for_newcomers) profiles_.hurry_next();
   }
   for (const auto& workload : now.workloads) {
     const bool may_differ = tracker_.is_unsettled(workload.id) || queue_.is_starting(workload.id);
     if (may_differ && std::ranges::contains(due, workload.id)) collector_.reinspect(workload);
   }
   const double seconds = std::min(longest_burst_seconds, 0.7 * settings_.interval_seconds);
-  profiles_.start(snapshots.front(), now, due, seconds);
+  profiles_.start(snapshots.front(), now, due, {.seconds = seconds, .is_hurried = is_for_newcomers});
   if (!due.empty() || (!is_between_sweeps && budget_.allows(Urgency::routine))) gpus_.start(now, seconds);
   if (!due.empty() && looks_closely()) look_.emplace(due, now);
 }

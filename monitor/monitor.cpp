@@ -60,7 +60,8 @@ Recording Monitor::observe(double seconds, const std::stop_token& stop, bool may
     stacks_.follow(snapshot);
     const double now = seconds_since_boot();
     if (snapshots.size() == 1) {
-      profiles_.start(snapshots.front(), snapshot, ids_of(snapshot), end - now, enough.get_token(), settings_.socket);
+      profiles_.start(snapshots.front(), snapshot, ids_of(snapshot),
+                      {.seconds = end - now, .stop = enough.get_token(), .socket = settings_.socket});
       gpus_.start(snapshot, end - now, stop);
     }
     // Where sweeps are slow there are fewer of them, so that we stay a small load on what we measure.

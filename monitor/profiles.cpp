@@ -58,8 +58,8 @@ ProfileRequest choose_threads(const WorkloadSample* before, const WorkloadSample
 
 }  // namespace
 
-void Profiles::start(const Snapshot& before, const Snapshot& now, std::span<const TaskId> workloads, double seconds,
-                     const std::stop_token& stop, const SocketSettings& socket) {
+void Profiles::start(const Snapshot& before, const Snapshot& now, std::span<const TaskId> workloads,
+                     const BurstOptions& options) {
   if (!enabled_ || workloads.empty()) return;
   // The one rank that the others wait for can be any of them.
   std::size_t most_wanted = usual_threads_per_workload;
@@ -73,9 +73,9 @@ void Profiles::start(const Snapshot& before, const Snapshot& now, std::span<cons
       requests.push_back(choose_threads(find_workload(before, id), *workload, limit));
     }
   }
-  Background& worker = std::exchange(hurries_, false) ? hurried_ : background_;
-  burst.profiles =
-      worker.submit([socket, requests, seconds, stop] { return get_profiles(socket, requests, seconds, stop); });
+  Background& worker = options.is_hurried ? hurried_ : background_;
+  burst.profiles = worker.submit(
+      [requests, options] { return get_profiles(options.socket, requests, options.seconds, options.stop); });
   bursts_.push_back(std::move(burst));
 }
 

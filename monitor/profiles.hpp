@@ -20,17 +20,20 @@ class Profiles {
  public:
   void enable(bool enabled) { enabled_ = enabled; }
 
-  // Starts one burst on these workloads of `now`, favouring the threads that have run since `before`. With a
-  // socket, the daemon there may be asked to take it.
-  void start(const Snapshot& before, const Snapshot& now, std::span<const TaskId> workloads, double seconds,
-             const std::stop_token& stop = {}, const SocketSettings& socket = {.path = ""});
+  struct BurstOptions {
+    double seconds = 0;
+    std::stop_token stop;
+    SocketSettings socket{.path = ""};  // of a daemon that may be asked to take the burst
+    bool is_hurried = false;            // it starts at once, whatever the earlier ones are still doing
+  };
+
+  // Starts one burst on these workloads of `now`, favouring the threads that have run since `before`.
+  void start(const Snapshot& before, const Snapshot& now, std::span<const TaskId> workloads,
+             const BurstOptions& options);
 
   // Puts each workload's latest profile, or why it has none, into the snapshot. Waits at most this long for bursts.
   // A workload that has a timeline gets its samples joined to its Python lines.
   void attach(Snapshot& snapshot, double wait_seconds, const std::map<TaskId, LineTimeline>& timelines = {});
-
-  // The next burst starts at once, whatever the earlier ones are still doing.
-  void hurry_next() { hurries_ = true; }
 
   // Notes why a workload that has never been sampled is not going to be.
   void pass_over(TaskId workload);
@@ -48,7 +51,6 @@ class Profiles {
   bool enabled_ = true;
   Background background_{2};
   Background hurried_{2};
-  bool hurries_ = false;
   std::vector<Burst> bursts_;
   std::map<TaskId, Reading<std::shared_ptr<const Profile>>> latest_;
 };

@@ -68,26 +68,34 @@ double SamplingQueue::hurried_at(const Entry& entry) const {
                                                                           : INFINITY;
 }
 
+// Its urgency, if it may be sampled now.
+std::optional<Urgency> SamplingQueue::due_as(TaskId id, double now, const ProbeBudget& budget,
+                                             bool is_between_sweeps) const {
+  const Entry& entry = workloads_.at(id);
+  const auto urgency = urgency_of(id, entry, now);
+  return urgency && budget.allows(*urgency) && (!is_between_sweeps || hurried_at(entry) <= now) ? urgency
+                                                                                                : std::nullopt;
+}
+
 bool SamplingQueue::has_newcomer_due(double now, const ProbeBudget& budget, bool is_between_sweeps) const {
-  return budget.allows(Urgency::newcomer) && std::ranges::any_of(workloads_, [&](const auto& row) {
-           return urgency_of(row.first, row.second, now) == Urgency::newcomer &&
-                  (!is_between_sweeps || hurried_at(row.second) <= now);
-         });
+  return std::ranges::any_of(workloads_, [&](const auto& row) {
+    return due_as(row.first, now, budget, is_between_sweeps) == Urgency::newcomer;
+  });
 }
 
 std::vector<TaskId> SamplingQueue::take_due(double now, const ProbeBudget& budget, bool is_between_sweeps) {
   // Of equals, the one that wants the most CPUs has the most to lose.
   std::vector<std::tuple<Urgency, double, double, TaskId>> due;
   for (const auto& [id, entry] : workloads_) {
-    const auto urgency = urgency_of(id, entry, now);
-    if (!urgency || !budget.allows(*urgency) || (is_between_sweeps && hurried_at(entry) > now)) continue;
+    const auto urgency = due_as(id, now, budget, is_between_sweeps);
+    if (!urgency) continue;
     // The youngest keeps its turn until its verdict is in, however many others are waiting for theirs.
-    const double waited = *urgency == Urgency::newcomer ? start_seconds(id) : now - entry.sampled_at.value_or(0);
-    due.emplace_back(*urgency, waited, entry.shape.demand_cpus, id);
+    const double priority = *urgency == Urgency::newcomer ? start_seconds(id) : now - entry.sampled_at.value_or(0);
+    due.emplace_back(*urgency, priority, entry.shape.demand_cpus, id);
   }
   std::ranges::sort(due, std::greater<>());
   std::vector<TaskId> taken;
-  for (const auto& [urgency, waited, demand, id] : due) {
+  for (const auto& [urgency, priority, demand, id] : due) {
     if (urgency != Urgency::newcomer && std::get<Urgency>(due.front()) == Urgency::newcomer) break;
     Entry& entry = workloads_.at(id);
     entry.is_passed_over = taken.size() == most_in_a_burst;

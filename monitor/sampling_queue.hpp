@@ -67,6 +67,7 @@ class SamplingQueue {
   };
 
   std::optional<Urgency> urgency_of(TaskId id, const Entry& entry, double now) const;
+  std::optional<Urgency> due_as(TaskId id, double now, const ProbeBudget& budget, bool is_between_sweeps) const;
   double hurried_at(const Entry& entry) const;
 
   std::map<TaskId, Entry> workloads_;
