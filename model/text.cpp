@@ -31,7 +31,10 @@ std::size_t printable_length(std::string_view text) {
 }  // namespace
 
 std::string_view take_word(std::string_view& text, std::string_view separators) {
-  const auto separates = [&](char letter) { return std::ranges::find(separators, letter) != separators.end(); };
+  // `find` would call memchr for each letter.
+  const auto separates = [&](char letter) {
+    return std::ranges::any_of(separators, [&](char separator) { return separator == letter; });
+  };
   const auto* first = std::find_if_not(text.begin(), text.end(), separates);
   const auto* last = std::find_if(first, text.end(), separates);
   text = {last, text.end()};

@@ -22,6 +22,7 @@ struct ProcessEntry : ProcessSample {
   bool was_asked_if_stuck = false;
   std::uint64_t reread_at_cpu_ns = 0;  // its `stat` is read again once `cpu_ns` reaches this
   int refreshes_unread = 0;            // refreshes that skipped its `stat` although it had run
+  double seconds_unseen = 0;           // since its CPU clock was read
   bool reread = true;                  // the last refresh read its `stat`
   bool follows_children = false;       // `reaped_ns` is kept exact, since it is the parent of a watched process
   bool busy = false;                   // it ran enough, or was held back, to be worth inspecting

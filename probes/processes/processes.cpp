@@ -27,6 +27,9 @@ constexpr std::uint64_t notable_ns_per_thread = 10'000;
 constexpr std::uint64_t notable_trickle_ns = 20'000'000;  // more, for one that only wakes now and then
 constexpr int max_refreshes_unread = 30;
 
+// Most of a host's processes are the kernel's, several for each CPU, and nearly all of them sleep.
+constexpr double longest_kernel_gap_seconds = 0.25;
+
 // False if the process is gone, which is routine.
 bool reread(ProcessEntry& entry, int pid, std::uint64_t cpu_ns, const Descriptor& proc) {
   std::array<char, 1024> buffer;
@@ -97,11 +100,18 @@ void refresh_processes(ProcessTable& table, double seconds, std::span<const Know
   if (pids.empty()) throw InspectionError("cannot list the processes in /proc: is it mounted?");
   auto row = table.begin();
   for (const int pid : pids) {
-    const auto clock = std::ranges::lower_bound(known, pid, {}, &KnownClock::pid);
-    const auto cpu_ns = clock != known.end() && clock->pid == pid ? clock->cpu_ns : process_cpu_ns(pid);
     while (row != table.end() && row->first < pid) row = table.erase(row);
     if (row == table.end() || row->first != pid) row = table.try_emplace(row, pid);
-    row = refresh(row->second, pid, cpu_ns, proc, table, seconds) ? std::next(row) : table.erase(row);
+    ProcessEntry& entry = row->second;
+    entry.seconds_unseen += seconds;
+    if (entry.kernel_thread && !entry.busy && entry.seconds_unseen < longest_kernel_gap_seconds) {
+      ++row;
+      continue;
+    }
+    const auto clock = std::ranges::lower_bound(known, pid, {}, &KnownClock::pid);
+    const auto cpu_ns = clock != known.end() && clock->pid == pid ? clock->cpu_ns : process_cpu_ns(pid);
+    const bool lives = refresh(entry, pid, cpu_ns, proc, table, std::exchange(entry.seconds_unseen, 0));
+    row = lives ? std::next(row) : table.erase(row);
   }
   table.erase(row, table.end());
 }

@@ -14,8 +14,8 @@ struct KnownClock {
 };
 
 // Brings the table up to date, `seconds` after the last refresh. A process whose CPU clock stood still has not
-// changed, so it costs one system call, or none if its clock is in `known`, which is sorted. Throws InspectionError
-// without /proc, or with that of another PID namespace.
+// changed, so it costs one system call, or none if its clock is in `known`, which is sorted. Idle kernel threads are
+// looked at only a few times a second. Throws InspectionError without /proc, or with that of another PID namespace.
 void refresh_processes(ProcessTable& table, double seconds, std::span<const KnownClock> known = {},
                        PidList* list = nullptr);
 

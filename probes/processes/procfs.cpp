@@ -64,7 +64,9 @@ std::vector<CpuTimes> parse_cpu_times(std::string_view proc_stat) {
 }
 
 std::optional<std::uint64_t> parse_keyed_number(std::string_view text, std::string_view key) {
-  for (auto line = take_word(text, "\n"); !line.empty(); line = take_word(text, "\n")) {
+  for (auto at = text.find(key); at != std::string_view::npos; at = text.find(key, at + 1)) {
+    if (at > 0 && text[at - 1] != '\n') continue;
+    auto line = text.substr(at, text.find('\n', at) - at);
     if (take_word(line, " \t") == key) return parse_number<std::uint64_t>(take_word(line, " \t"));
   }
   return std::nullopt;

@@ -80,7 +80,9 @@ std::vector<Reading<TimedProfile>> take_profiles(const std::vector<ProfileReques
   std::vector<Burst> bursts;
   bursts.reserve(requests.size());
   const auto duties = measure_duties(requests);
-  for (std::size_t i = 0; i < requests.size(); ++i) bursts.emplace_back(requests[i], period, duties[i]);
+  // Threads that keep waking each other are all held up whenever one is sampled, so they are sampled half as often.
+  const auto period_of = [&](std::size_t i) { return duties[i] < 1 ? 2 * period : period; };
+  for (std::size_t i = 0; i < requests.size(); ++i) bursts.emplace_back(requests[i], period_of(i), duties[i]);
   auto counters = attach_counters(requests, duties);
   const double started = seconds_since_boot();
   poll_until(end, bursts, period, stop);
@@ -92,7 +94,7 @@ std::vector<Reading<TimedProfile>> take_profiles(const std::vector<ProfileReques
     const auto& sees_kernel = bursts[i].sees_kernel();
     const Profile profile{.taken_at = now,
                           .seconds = now - started,
-                          .period_seconds = period,
+                          .period_seconds = period_of(i),
                           .sees_kernel = sees_kernel && *sees_kernel,
                           .counters = counters[i] ? counters[i]->read() : counters[i].missing(),
                           .births = bursts[i].births()};
