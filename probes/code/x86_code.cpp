@@ -154,7 +154,7 @@ ShortFloat find_conversion(const Body& body, int arithmetic) {
   bool shifts_fraction = false;
   bool rebiases = false;
   bool shifts_by_half = false;
-  bool loads_words = false;
+  bool takes_words = false;
   bool has_floats = false;
   bool has_integers = false;
   for (const auto& instruction : body.instructions) {
@@ -169,13 +169,14 @@ ShortFloat find_conversion(const Body& body, int arithmetic) {
     shifts_fraction |= (shifts_left || name == "shr" || name == "psrld") && (number == 13 || number == 17);
     rebiases |= float16_exponents.contains(number);
     shifts_by_half |= shifts_left && number == 16;
-    loads_words |=
-        name == "pmovzxwd" || name == "punpcklwd" || (name == "movzx" && instruction.operands()[1].size == 16);
+    // They are loaded one by one, or split out of the pairs that the processor's own dot product would take.
+    takes_words |= name == "pmovzxwd" || name == "punpcklwd" || (name == "psrad" && number == 16) ||
+                   (name == "movzx" && instruction.operands()[1].size == 16);
     has_floats |= operation_of(instruction.decoded.mnemonic).arithmetic && !name.starts_with('p');
     has_integers |= name.starts_with("cvtsi2") || name.starts_with("cvtdq2");
   }
   if (shifts_fraction && rebiases) return ShortFloat::float16;
-  return loads_words && shifts_by_half && has_floats && !has_integers ? ShortFloat::bfloat16 : ShortFloat::none;
+  return takes_words && shifts_by_half && has_floats && !has_integers ? ShortFloat::bfloat16 : ShortFloat::none;
 }
 
 bool follows(std::span<const std::byte> code, std::size_t at, std::array<int, 2> bytes) {

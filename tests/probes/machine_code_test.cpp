@@ -44,7 +44,9 @@ TEST(X86Code, ShowsWhichShortFloatsALoopWidens) {
   EXPECT_EQ(converts("c4 e2 7d 13 c0 c3"), ShortFloat::none);              // the same on a whole vector
   // movzx eax, word [rdi]; shl eax, 16; movd xmm0, eax; mulss xmm0, xmm1
   EXPECT_EQ(converts("0f b7 07 c1 e0 10 66 0f 6e c0 f3 0f 59 c1 c3"), ShortFloat::bfloat16);
-  // The same with cvtsi2ss, which reads 16-bit integers such as audio samples.
+  // vpsrad ymm0, ymm1, 16; vpslld ymm0, ymm0, 16; vfmadd231ps ymm2, ymm0, ymm3
+  EXPECT_EQ(converts("c5 fd 72 e1 10 c5 fd 72 f0 10 c4 e2 7d b8 d3 c3"), ShortFloat::bfloat16);
+  // The scalar one with cvtsi2ss, which reads 16-bit integers such as audio samples.
   EXPECT_EQ(converts("0f b7 07 c1 e0 10 f3 0f 2a c0 f3 0f 59 c1 c3"), ShortFloat::none);
   EXPECT_EQ(converts("c1 e8 0d 69 c0 95 e9 d1 5b c3"), ShortFloat::none);  // a hash: shr eax, 13; imul
   EXPECT_EQ(arm64::describe_loop(words({0x1ee24000, 0x1e210800}), 0).converts, ShortFloat::float16);  // fcvt; fmul

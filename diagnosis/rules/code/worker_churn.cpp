@@ -77,6 +77,15 @@ bool restarts_a_thread_pool(const Facts& facts) {
   });
 }
 
+// Python's stacks show a thread being started. Ending it takes about as long, but looks like any other waiting. The
+// time that a line ran bounds both, since a start can also wait for the GIL.
+double cpus_of_python_starts(const WorkloadWindow& workload) {
+  if (!workload.stacks) return 0;
+  double seconds = 0;
+  for (const LineTime& time : (*workload.stacks)->times) seconds += std::min(2 * time.starting, time.running);
+  return seconds / workload.seconds;
+}
+
 std::optional<Churn> churn_of_threads(const Facts& facts, const Births& births, double seconds) {
   if (!restarts_a_thread_pool(facts)) return std::nullopt;
   double system = -cpus_in(facts.time.code_times, [](const CodeTime& code) { return code.site->mode == Mode::yield; });
@@ -86,7 +95,8 @@ std::optional<Churn> churn_of_threads(const Facts& facts, const Births& births, 
   const double in_libraries = cpus_in(facts.time.code_times, [](const CodeTime& code) {
     return code.activity == Activity::work && !is_system_library(code.site->module);
   });
-  const double cpus = std::clamp(system, 0.0, per_second * most_seconds_per_thread);
+  const double cpus =
+      std::clamp(system, 0.0, per_second * most_seconds_per_thread) + cpus_of_python_starts(facts.workload);
   return Churn{"thread", per_second, cpus, std::max(cpus, facts.run - in_libraries), 1 / facts.run};
 }
 

@@ -31,11 +31,18 @@ bool computes_in(const Processor& processor, ShortFloat type) {
                              [&](std::string_view flag) { return processor.has(flag); });
 }
 
+// The one in which the user chose the type: PyTorch, for the kernels of the oneDNN inside it. May be null.
+const Runtime* library_of(const CodeTime& code) {
+  const Runtime* embedder = code.runtime != nullptr ? embedder_of(*code.process, *code.runtime) : nullptr;
+  return embedder != nullptr ? embedder : code.runtime;
+}
+
 // Those on the library and on the ones that it has linked in.
 std::vector<const IsaCap*> caps_in_the_way(const CodeTime& code, const Processor& processor) {
-  if (code.runtime == nullptr || code.runtime->embeds.empty()) return {};
-  auto caps = caps_on(code.runtime, *code.process, processor);
-  for (const auto id : code.runtime->embeds)
+  const Runtime* library = library_of(code);
+  if (library == nullptr || library->embeds.empty()) return {};
+  auto caps = caps_on(library, *code.process, processor);
+  for (const auto id : library->embeds)
     std::ranges::copy(caps_on(find_runtime(id), *code.process, processor), std::back_inserter(caps));
   return caps;
 }
@@ -44,8 +51,9 @@ std::vector<const IsaCap*> caps_in_the_way(const CodeTime& code, const Processor
 // and where the processor has the type, so does all but the matrix products.
 bool widens_vectors(const CodeTime& code, const Processor& processor) {
   const Loop& loop = code.site->loop;
-  return code.activity == Activity::work && loop.converts != ShortFloat::none && loop.multiplies > 0 &&
-         code.runtime != nullptr && !code.runtime->dtype_advice.empty() &&
+  if (code.activity != Activity::work || loop.converts == ShortFloat::none || loop.multiplies == 0) return false;
+  const Runtime* library = library_of(code);
+  return library != nullptr && !library->dtype_advice.empty() &&
          (!computes_in(processor, loop.converts) || !caps_in_the_way(code, processor).empty());
 }
 
@@ -81,11 +89,12 @@ void advise(Verdict& verdict, const Facts& facts, const CodeTime& code, const Pr
     details.emplace_back("other kernels round differently, so results will change slightly");
     return;
   }
-  const bool has_advice = code.runtime != nullptr && !code.runtime->dtype_advice.empty();
+  const Runtime* library = library_of(code);
+  const bool has_advice = library != nullptr && !library->dtype_advice.empty();
   auto step = "in the code, compute in float32" +
-              (has_advice ? ", with " + fmt::format(fmt::runtime(code.runtime->dtype_advice), "float32") : "");
+              (has_advice ? ", with " + fmt::format(fmt::runtime(library->dtype_advice), "float32") : "");
   if (type == ShortFloat::float16 && computes_in(processor, ShortFloat::bfloat16) && has_advice &&
-      code.runtime->kind == Kind::framework) {
+      library->kind == Kind::framework) {
     step += ", or in bfloat16, which this processor has instructions for";
   }
   verdict.intent.manual.push_back(step);
@@ -111,7 +120,7 @@ Outcome check(const Facts& facts) {
 
   const CodeTime& code = *found.hottest;
   const auto* type = short_float_of(*code.site) == ShortFloat::float16 ? "float16" : "bfloat16";
-  const auto library = code.runtime != nullptr ? std::string(code.runtime->name) : code.site->module;
+  const auto library = code.runtime != nullptr ? std::string(library_of(code)->name) : code.site->module;
   Verdict verdict{{.severity = severity_of(gain),
                    .message = fmt::format("{} emulates {} arithmetic", library.empty() ? "it" : library, type),
                    .details = {fmt::format(

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <set>
 
@@ -16,8 +17,7 @@ namespace {
 
 // A thread that waits for the interpreter lock wakes every 5 ms to ask for it. One that merely sleeps does not.
 int count_lock_waiters(const Facts& facts, const ProcessWindow& process) {
-  // So do a pool's helpers, but those run only its kernels, beside one thread that does the rest.
-  if (std::ranges::any_of(process.threads, [](const ThreadWindow& thread) { return thread.run > 0.7; })) return 0;
+  // So do a pool's helpers, but those run only its kernels.
   std::set<int> helpers;
   for (const CodeTime& code : facts.time.code_times) {
     if (is_parallel_work(code) || code.is_compiling()) helpers.insert(code.site->tid);
@@ -46,10 +46,33 @@ bool leaves_the_lock_free(const Facts& facts, const ProcessWindow& process) {
   return with_gil < running / 4;
 }
 
+// These give up the GIL, but let only one thread at a time into their calls.
+constexpr std::array<std::string_view, 1> libraries_with_one_lock{"h5py"};
+
+// The one in which the process spends most of its time, if any.
+std::optional<std::string_view> find_locked_library(const Facts& facts, const ProcessWindow& process) {
+  if (!facts.workload.stacks) return std::nullopt;
+  const Stacks& stacks = **facts.workload.stacks;
+  for (const std::string_view library : libraries_with_one_lock) {
+    double lead = 0;
+    for (const LineTime& time : stacks.times) {
+      const bool is_inside = stacks.lines.at(time.line).callee.starts_with(fmt::format("{}.", library));
+      if (time.pid == process.pid) lead += is_inside ? time.running : -time.running;
+    }
+    if (lead > 0) return library;
+  }
+  return std::nullopt;
+}
+
 std::optional<Verdict> check_interpreter_lock(const Facts& facts, const ProcessWindow& process) {
   // The lock lets one thread run at a time, so a process that it holds back uses just one CPU.
   if (!loads(process, &Runtime::is_interpreter) || process.run < 0.85 || process.run > 1.3) return std::nullopt;
-  const int waiters = leaves_the_lock_free(facts, process) ? 0 : count_lock_waiters(facts, process);
+  // A thread that nearly always runs takes turns with no other.
+  if (std::ranges::any_of(process.threads, [](const ThreadWindow& thread) { return thread.run > 0.7; }))
+    return std::nullopt;
+  const auto library = find_locked_library(facts, process);
+  int waiters = library ? count_busy(process) : 0;
+  if (!library && !leaves_the_lock_free(facts, process)) waiters = count_lock_waiters(facts, process);
   const double interpreting = cpus_in(facts.time.code_times, [&](const CodeTime& code) {
     return code.process == &process && !code.is_waiting() && !is_parallel_work(code);
   });
@@ -61,10 +84,11 @@ std::optional<Verdict> check_interpreter_lock(const Facts& facts, const ProcessW
   if (gain < 1.4) return std::nullopt;
   Verdict verdict{
       {.severity = Severity::warning,
-       .message = fmt::format("{} Python threads take turns on the interpreter lock", waiters),
-       .details = {fmt::format("together they use {:.1f} CPUs of {:.0f}, and each wakes every few milliseconds "
-                               "to ask for the lock",
-                               process.run, room)},
+       .message = fmt::format("{} Python threads take turns on {} lock", waiters,
+                              library ? fmt::format("{}'s", *library) : "the interpreter"),
+       .details = {fmt::format("together they use {:.1f} CPUs of {:.0f}, and {}", process.run, room,
+                               library ? "it runs one call at a time in each process, even on different files"
+                                       : "each wakes every few milliseconds to ask for the lock")},
        .evidence = scheduling_evidence(facts),
        .speedup = between(1 + (gain - 1) / 2, gain * 1.2)},
       {.manual = {fmt::format("in the code, use {} processes instead of threads (multiprocessing or "
@@ -162,10 +186,11 @@ Rule serial_bottleneck_rule() {
   return {
       {.rule = "serial-bottleneck",
        .summary = "One thread at a time does the work",
-       .detects = "Python threads that queue on the interpreter lock while CPUs are idle, or a team whose leader "
-                  "works alone for most of the time. The second is a warning once three or more cores go unused, "
-                  "or the others only spin. A library whose pool is parked, because the work does not divide, gets a "
-                  "note.",
+       .detects =
+           "Python threads that queue on the interpreter lock or h5py's while CPUs are idle, or a team whose leader "
+           "works alone for most of the time. The second is a warning once three or more cores go unused, "
+           "or the others only spin. A library whose pool is parked, because the work does not divide, gets a "
+           "note.",
        .cost = "By Amdahl's law, a job whose serial share is s can never run more than 1 / s times faster than on "
                "one core, and the cores that it holds are wasted.",
        .fine = "One plain interpreter thread gets a note. Threads that release the lock in native code run in "

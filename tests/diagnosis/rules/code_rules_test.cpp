@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "diagnosis/recorded.hpp"
 #include "tests/support/scene.hpp"
 
 namespace threadfit::test {
@@ -47,6 +48,29 @@ TEST(SlowDtype, WideningWholeVectorsMayBeOnPurpose) {
   EXPECT_EQ(find(scene.diagnose(), "slow-dtype")->confidence, Confidence::worth_a_try);
   scene.machine.processor->flags.emplace("amx_bf16");
   EXPECT_EQ(verdict_of(scene.diagnose()), "healthy");
+}
+
+TEST(SlowDtype, GeneratedKernelsGetTheAdviceOfTheFrameworkAroundThem) {
+  Doing generated = converting(1, "", ShortFloat::bfloat16, 512);
+  generated.site.module = "";
+  const auto report = doing("pytorch", {generated}).diagnose();
+  ASSERT_EQ(verdict_of(report), "slow-dtype");
+  EXPECT_THAT(report.findings.front().fix, HasSubstr("torch.float32"));
+}
+
+TEST(WorkerChurn, CountsPythonsPartInStartingThreadsButNotItsWaitForTheLock) {
+  Scene scene = doing("numpy", {interpreting(1)});
+  scene.births.threads = 2000;
+  const auto verdict_with = [&](double running, double starting) {
+    Recording recording = scene.record();
+    const LineTime time{.pid = Scene::first_pid, .running = running, .starting = starting};
+    recording.snapshots.back().workloads[0].stacks =
+        std::make_shared<const Stacks>(Stacks{"/proj", {{"/proj/serve.py", 10, "score"}}, {time}});
+    return verdict_of(diagnose(recording).workloads.at(0));
+  };
+  EXPECT_EQ(verdict_with(1, 0.2), "worker-churn");
+  EXPECT_EQ(verdict_with(1, 0.02), "healthy");
+  EXPECT_EQ(verdict_with(0.05, 0.9), "healthy");
 }
 
 TEST(IsaUnused, EinsumsProductsAreAFaultButNotItsSums) {

@@ -11,11 +11,11 @@ namespace {
 
 constexpr int pid = Scene::first_pid;
 
-WorkloadReport report_of(Scene scene, const LineTime& time) {
+WorkloadReport report_of(Scene scene, const LineTime& time, const std::string& callee = "") {
   scene.sampled = false;
   Recording recording = scene.record();
   recording.snapshots.back().workloads[0].stacks =
-      std::make_shared<const Stacks>(Stacks{"/proj", {{"/proj/train.py", 10, "step"}}, {time}});
+      std::make_shared<const Stacks>(Stacks{"/proj", {{"/proj/train.py", 10, "step", callee}}, {time}});
   return diagnose(recording).workloads.at(0);
 }
 
@@ -45,6 +45,17 @@ TEST(WithoutSamples, ThreadsThatTakeTurnsWaitForTheLockOnlyIfItIsHeld) {
                     {{.runtimes = {"python"}, .threads = times(2, {.run = 0.5, .switches_per_second = 200})}}};
   EXPECT_EQ(verdict_of(report_of(scene, {.pid = pid, .running = 1, .with_gil = 0.9})), "serial-bottleneck");
   EXPECT_EQ(verdict_of(report_of(scene, {.pid = pid, .running = 1, .with_gil = 0.02})), "healthy");
+}
+
+TEST(WithoutSamples, ThreadsTakeTurnsInH5pyThoughItFreesTheInterpreterLock) {
+  Scene scene{make_machine(1, 8, 1), {{.runtimes = {"python"}, .threads = times(2, {.run = 0.5})}}};
+  const LineTime time{.pid = pid, .running = 1, .with_gil = 0.02};
+  const auto report = report_of(scene, time, "h5py.Dataset.__getitem__");
+  ASSERT_EQ(verdict_of(report), "serial-bottleneck");
+  EXPECT_THAT(report.findings.front().message, testing::HasSubstr("h5py's lock"));
+  EXPECT_EQ(verdict_of(report_of(scene, time, "zlib.decompress")), "healthy");
+  scene.processes[0].threads = {{.run = 0.9}, {.run = 0.15}};
+  EXPECT_EQ(verdict_of(report_of(scene, time, "h5py.Dataset.__getitem__")), "healthy");
 }
 
 TEST(ProductLines, HoldNoOtherNativeWork) {
