@@ -61,6 +61,12 @@ void fresh_buffer() {
   sink = buffer[sink % buffer.size()];
 }
 
+// The helpers spin through the leader's serial part.
+void partly_serial() {
+  parallel_loop(480, 100);
+  sink = churn(sink, 24'000);
+}
+
 void sparse_request() {
   parallel_loop(64, 100);
   std::this_thread::sleep_for(std::chrono::milliseconds(20));
@@ -86,6 +92,7 @@ void fork_after_a_team() {
 int main(int argc, char** argv) {
   const std::map<std::string, std::function<void()>> modes{{"team", [] { parallel_loop(480, 100); }},
                                                            {"coarse", [] { parallel_loop(480, 100000); }},
+                                                           {"partly-serial", partly_serial},
                                                            {"dense", dense},
                                                            {"children", in_a_child},
                                                            {"hang", fork_after_a_team},

@@ -116,7 +116,9 @@ TEST_F(LiveRules, Throttling) {
   NEEDS(host::cpu_cgroup());
   const TempCgroup group;
   ASSERT_TRUE(group.set_quota(1));
-  expect_found_and_cleared(group.inside({omp_job}), {.cpus = cpus}, "cpu-throttling");
+  // A team that hardly spins loses too little to its quota for fewer threads to be a safe fix.
+  expect_found_and_cleared(group.inside({omp_job, "60", "partly-serial"}),
+                           {.env = {{"OMP_WAIT_POLICY", "ACTIVE"}}, .cpus = cpus}, "cpu-throttling");
 }
 
 }  // namespace
