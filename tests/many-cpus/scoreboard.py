@@ -12,6 +12,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+from full_node import time_new_jobs
 from guest import GuestStopped, Json
 from images import PROJECT
 from known_cases import SPIN, Case, Environment, Launch, all_cases, blas_threads, threads
@@ -166,6 +167,7 @@ def main() -> int:
     parser.add_argument("--siblings", type=int, default=2, choices=[1, 2, 4], help="CPUs in a core (default 2)")
     parser.add_argument("--only", default="", metavar="REGEX", help="run the cases whose names match")
     parser.add_argument("--calibrate", action="store_true", help="show how truly the guest scales, and score nothing")
+    parser.add_argument("--full-node", action="store_true", help="time the daemon beside 200 jobs, and score nothing")
     parser.add_argument("--record", type=Path, metavar="DIR", help="keep each case's recording and measured truth")
     parser.add_argument("--build", type=Path, default=PROJECT / "build", metavar="DIR", help="where threadfit is")
     args = parser.parse_args()
@@ -181,6 +183,10 @@ def main() -> int:
     if args.calibrate:
         with machine_for("team_job", threadfit, shape) as machine:
             calibrate(machine)
+        return 0
+    if args.full_node:
+        with machine_for("team_job", threadfit, shape) as machine:
+            time_new_jobs(machine.guest, shape.cpus)
         return 0
     return 0 if score(cases, threadfit, shape, args.record) else 1
 
