@@ -43,9 +43,17 @@ endif()
 find_package(PkgConfig REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 
-# Nearly every file includes these, and they take a third of its time to compile.
-set(common_headers <fmt/format.h> <fmt/ranges.h> ${PROJECT_SOURCE_DIR}/model/recorded/recording.hpp
-                   ${PROJECT_SOURCE_DIR}/model/report.hpp)
+# Most of a file's time goes on the libraries' headers, so the files under each subfolder are compiled as one. Their
+# private names must therefore differ. clang's analyser looks into included files only under the name "UnifiedSource".
+function(compile_by_subfolder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(RELATIVE_PATH source OUTPUT_VARIABLE path)
+    string(REGEX MATCH "^([a-z_]+)/" _ ${path})
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP UnifiedSource_${CMAKE_MATCH_1})
+  endforeach()
+endfunction()
 
 # A layer is a folder, built as one library. tests/layers_test.cpp holds the includes to the same order.
 function(add_layer name)
@@ -53,10 +61,7 @@ function(add_layer name)
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PUBLIC ${ARGN})
-  list(LENGTH sources count)
-  if(count GREATER 10)
-    target_precompile_headers(${name} PRIVATE ${common_headers})
-  endif()
+  compile_by_subfolder(${name})
 endfunction()
 
 foreach(folder model probes diagnosis monitor formats exporters config daemon tuning cli packaging)

@@ -14,7 +14,7 @@
 namespace threadfit {
 namespace {
 
-struct Options {
+struct DaemonOptions {
   std::string config;
   std::string to_check;
   Settings flags;
@@ -54,7 +54,7 @@ auto passes(Check check) {
 
 Action define_daemon(CLI::App& command) {
   static constexpr auto packaged_file = "/etc/threadfit/threadfit.toml";
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<DaemonOptions>();
   auto& http = options->flags.service.http;
   auto& push = options->flags.service.push;
   command.add_option("--config", options->config, "Read settings from this TOML file, and again on SIGHUP")
@@ -82,7 +82,7 @@ Action define_daemon(CLI::App& command) {
   add_watch_options(command, options->flags);
   command.footer(
       "It serves /metrics, /report.json, /healthz, and an HTML report at /.\n"
-      "Options win over the file. It stays in the foreground, and logs to stderr.");
+      "DaemonOptions win over the file. It stays in the foreground, and logs to stderr.");
   return [&command, options] {
     if (command.count("--check-config") == 0) {
       run_service([&] { return combine(command, options->config, options->flags); });

@@ -29,7 +29,7 @@
 namespace threadfit {
 namespace {
 
-struct Options {
+struct DiagnoseOptions {
   Settings settings;
   double seconds = 1;
   bool duration_is_given = false;
@@ -52,7 +52,7 @@ Recording replay(const std::string& path, bool is_one_of_several) {
   return std::move(read.recording);
 }
 
-Recording observe(const Options& options) {
+Recording observe(const DiagnoseOptions& options) {
   Machine machine = read_machine();
   machine.probes = try_probes();
   Settings settings = options.settings;
@@ -82,14 +82,14 @@ Recording observe(const Options& options) {
 }
 
 // Watches, and notes where and when, and whose jobs they are.
-Recording observe_with_origin(const Options& options) {
+Recording observe_with_origin(const DiagnoseOptions& options) {
   const std::time_t started = std::time(nullptr);
   Recording recording = observe(options);
   recording.origin = read_origin(started, recording.snapshots);
   return recording;
 }
 
-std::string render(const Report& report, const Options& options) {
+std::string render(const Report& report, const DiagnoseOptions& options) {
   if (options.format == "text") return render_text(report, stdout_style(), options.verbose);
   return options.format == "json" ? render_json(report) : render_html(report);
 }
@@ -117,7 +117,7 @@ Report report_on(std::vector<Report> nodes) {
 }
 
 // A command that failed gives its own status.
-ExitStatus show(const Report& report, const Options& options, bool was_saved = true) {
+ExitStatus show(const Report& report, const DiagnoseOptions& options, bool was_saved = true) {
   const bool printed = attempt([&] { print(render(report, options)); });
   if (const auto& match = options.settings.selection.match; report.workloads.empty() && !match.empty()) {
     print_error(fmt::format("no process or workload has a name that matches '{}'", match));
@@ -127,7 +127,7 @@ ExitStatus show(const Report& report, const Options& options, bool was_saved = t
   return was_saved && printed ? status_of(report) : ExitStatus::bad_input;
 }
 
-ExitStatus replay_all(const Options& options) {
+ExitStatus replay_all(const DiagnoseOptions& options) {
   std::vector<Report> nodes;
   nodes.reserve(options.replay.size());
   for (const auto& path : options.replay) nodes.push_back(diagnose(replay(path, options.replay.size() > 1)));
@@ -149,7 +149,7 @@ std::string path_for_node(std::filesystem::path path, const std::string& node) {
 }
 
 // Findings leave the status 0 here, since a launcher takes any other for a failure and kills the ranks that still run.
-ExitStatus watch_ranks(Options options, const Rank& rank) {
+ExitStatus watch_ranks(DiagnoseOptions options, const Rank& rank) {
   const auto launch = launch_id(rank, options.words);
   const auto node = node_name(rank);
   auto others = gather_node_ranks(launch, node, rank.count);
@@ -181,7 +181,7 @@ std::optional<Rank> own_rank() {
   }
 }
 
-ExitStatus watch(const Options& options) {
+ExitStatus watch(const DiagnoseOptions& options) {
   const auto rank = options.words_are_command && !options.words.empty() ? own_rank() : std::nullopt;
   if (rank && rank->count_in_job > 1) return watch_ranks(options, *rank);
   const auto record = file_for(options.record);
@@ -194,7 +194,7 @@ ExitStatus watch(const Options& options) {
 }  // namespace
 
 Action define_diagnose(CLI::App& command) {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<DiagnoseOptions>();
   verbatim(command.add_option("PID", options->words,
                               "A process to watch, with its descendants. After --, a command to start and watch"));
   add_seconds_option(command, "--duration", options->seconds, "")

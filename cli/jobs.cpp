@@ -23,7 +23,7 @@ namespace {
 constexpr auto packaged_state_dir = "/var/lib/threadfit";
 constexpr int rows_for_people = 50;  // a program gets as many as an answer holds
 
-struct Options {
+struct JobsOptions {
   JobQuery query;
   std::string since = "1d";
   std::string until;
@@ -53,7 +53,7 @@ double unix_time_of(const std::string& option, const std::string& text) {
       option, text));
 }
 
-JobQuery query_of(const CLI::App& command, const Options& options) {
+JobQuery query_of(const CLI::App& command, const JobsOptions& options) {
   JobQuery query = options.query;
   if (command.count("ID") > 0 && query.id.empty()) throw InputError("the ID is empty; `threadfit jobs` lists them");
   // A job that is asked for by its id is found however old it is.
@@ -116,7 +116,7 @@ void record(JobList list, const std::string& id, const std::string& path) {
   OutputFile(path).write([&](std::ostream& out) { out << line; });
 }
 
-JobList find_jobs(const Options& options, const JobQuery& query) {
+JobList find_jobs(const JobsOptions& options, const JobQuery& query) {
   if (!options.replay.empty()) return merge_lists(options.replay);
   if (!options.state_dir.empty()) return read_folder(options.state_dir, query);
   const auto daemon = connect_to_daemon(options.socket.path);
@@ -150,7 +150,7 @@ std::string render(const JobList& list, const JobQuery& query, const std::string
 }  // namespace
 
 Action define_jobs(CLI::App& command) {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<JobsOptions>();
   command.add_option("ID", options->query.id, "Print this job's report: an ID from the list, or the scheduler's");
   command.add_option("--since", options->since, "Jobs that ran in the last 12h or 7d, or since a date (default 1d)")
       ->type_name("TIME");

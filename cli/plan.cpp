@@ -12,7 +12,7 @@
 namespace threadfit {
 namespace {
 
-struct Options {
+struct PlanOptions {
   std::string format;
   MachineSource source;
   Request request;
@@ -20,7 +20,7 @@ struct Options {
 };
 
 // On another machine the list replaces what its files say, since the next job there may be given other CPUs.
-Allowance allowance_for(const Topology& topology, const Options& options) {
+Allowance allowance_for(const Topology& topology, const PlanOptions& options) {
   Allowance own = read_allowance(topology, options.source);
   if (options.cpus.empty()) return own;
   const bool is_here = options.source.sysroot.empty() && options.source.topology_xml.empty();
@@ -35,7 +35,7 @@ Allowance allowance_for(const Topology& topology, const Options& options) {
 }  // namespace
 
 Action define_plan(CLI::App& command) {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<PlanOptions>();
   add_worker_options(command, options->request);
   command.add_option("--cpus", options->cpus, "Plan for these CPUs, such as 0-15,32-47")->type_name("LIST");
   add_format_option(command, options->format, {"text", "json"});

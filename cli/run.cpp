@@ -17,13 +17,13 @@
 namespace threadfit {
 namespace {
 
-struct Options {
+struct RunOptions {
   Request request;
   std::string plan;
   Words command;
 };
 
-std::vector<Start> saved_starts(const Options& options) {
+std::vector<Start> saved_starts(const RunOptions& options) {
   const Setting setting = parse_input(options.plan, parse_saved_plan);
   if (const auto rank = read_rank(); rank && rank->count > 1 && (setting.plan.cpus || setting.copies > 1)) {
     throw InputError(
@@ -42,7 +42,7 @@ Allocation plan_and_warn(const Topology& topology, const Allowance& allowance, c
 }
 
 // Under a launcher every rank makes the same plan, and starts its own part of it.
-std::vector<Start> starts_for(const Options& options) {
+std::vector<Start> starts_for(const RunOptions& options) {
   const Topology topology = read_topology({});
   const Allowance own = read_allowance(topology);
   const auto rank = read_rank();
@@ -67,7 +67,7 @@ std::vector<Start> starts_for(const Options& options) {
 }  // namespace
 
 Action define_run(CLI::App& command) {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<RunOptions>();
   add_worker_options(command, options->request);
   command.add_option("--plan", options->plan, "Apply the result of `tune --save` instead")
       ->type_name("FILE")

@@ -11,7 +11,7 @@
 namespace threadfit {
 namespace {
 
-struct Options {
+struct ScaleOptions {
   std::string format;
   std::string file;
   TableOptions table;
@@ -20,7 +20,7 @@ struct Options {
   std::optional<int> cores;
 };
 
-ExitStatus run(const Options& options) {
+ExitStatus run_scale(const ScaleOptions& options) {
   Scaling scaling = parse_input(options.file, [&](std::string_view text) {
     return analyse_scaling(parse_measurements(text, options.table), options.cores);
   });
@@ -54,7 +54,7 @@ void add_table_options(CLI::App& command, TableOptions& table) {
 }  // namespace
 
 Action define_scale(CLI::App& command) {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<ScaleOptions>();
   command.add_option("FILE", options->file, "A table of threads (or cores) and throughput (or seconds); - for stdin")
       ->required();
   add_table_options(command, options->table);
@@ -65,7 +65,7 @@ Action define_scale(CLI::App& command) {
   add_count("--from", options->from, "Compare the prediction with this many")->needs(predict);
   add_count("--cores", options->cores, "The machine's physical cores, past which no gain is promised");
   add_format_option(command, options->format, {"text", "json", "html"});
-  return [options] { return run(*options); };
+  return [options] { return run_scale(*options); };
 }
 
 }  // namespace threadfit

@@ -16,7 +16,7 @@
 namespace threadfit {
 namespace {
 
-struct Options {
+struct TuneOptions {
   TuneRequest request;
   std::string format;
   std::string save;
@@ -49,14 +49,14 @@ Tuning measure(const TuneRequest& request) {
   return tune(request, [&](const Progress& progress) { display.show(progress); });
 }
 
-std::string render(const Tuning& tuning, const Options& options) {
+std::string render(const Tuning& tuning, const TuneOptions& options) {
   if (options.format != "text") return options.format == "json" ? render_json(tuning) : render_html(tuning);
   const Setting& best = tuning.settings[tuning.decision.best];
   return render_text(tuning, command_of(best, options.request.choices.command), stdout_style());
 }
 
 // The measurements took long, so what cannot be written goes to stderr, and one failure does not stop the other write.
-void deliver(const Tuning& tuning, const Options& options, const std::optional<OutputFile>& save) {
+void deliver(const Tuning& tuning, const TuneOptions& options, const std::optional<OutputFile>& save) {
   Words failures;
   const auto plan = render_saved_plan(tuning);
   try {
@@ -75,7 +75,7 @@ void deliver(const Tuning& tuning, const Options& options, const std::optional<O
   if (!failures.empty()) throw InputError(fmt::format("{}", fmt::join(failures, "; ")));
 }
 
-ExitStatus run(const Options& options) {
+ExitStatus run_tune(const TuneOptions& options) {
   if (options.request.choices.command.empty()) throw InputError("give a command after --");
   const auto save = options.save.empty() ? std::nullopt : std::optional(OutputFile(options.save));
   if (save) check_can_be_saved(options.request.choices);
@@ -86,7 +86,7 @@ ExitStatus run(const Options& options) {
 }  // namespace
 
 Action define_tune(CLI::App& command) {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<TuneOptions>();
   TuneRequest& request = options->request;
   Choices& choices = request.choices;
   verbatim(command.add_option("COMMAND", choices.command, "After --. It is run many times, so it should take seconds"));
@@ -115,7 +115,7 @@ Action define_tune(CLI::App& command) {
       ->description("Stop one run after this time (default: from the baseline's)");
   command.add_option("--save", options->save, "Write the best setting to a file, for `run --plan`")->type_name("FILE");
   add_format_option(command, options->format, {"text", "json", "html"});
-  return [options] { return run(*options); };
+  return [options] { return run_tune(*options); };
 }
 
 }  // namespace threadfit

@@ -34,6 +34,7 @@ list(REMOVE_ITEM support ${live_support})
 
 # Tests are not worth optimising, and build in half the time without.
 add_library(test_support STATIC ${support})
+compile_by_subfolder(test_support)
 target_compile_options(test_support PUBLIC -O0)
 get_target_property(layers threadfit LINK_LIBRARIES)
 list(REMOVE_ITEM layers CLI11::CLI11)
@@ -46,7 +47,7 @@ list(REMOVE_ITEM unit_tests ${live_tests})
 
 add_executable(threadfit_tests ${unit_tests})
 target_link_libraries(threadfit_tests PRIVATE test_support)
-target_precompile_headers(threadfit_tests PRIVATE <gmock/gmock.h> ${common_headers})
+compile_by_subfolder(threadfit_tests)
 gtest_discover_tests(threadfit_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 180 LABELS unit)
 
 # A live test measures real CPUs, so nothing else may run beside it.
@@ -54,5 +55,5 @@ add_executable(threadfit_live_tests ${live_tests} ${live_support})
 target_link_libraries(threadfit_live_tests PRIVATE test_support)
 set_source_files_properties(formats/fields_live_test.cpp PROPERTIES COMPILE_DEFINITIONS CXX_COMPILER="${CMAKE_CXX_COMPILER}")
 add_dependencies(threadfit_live_tests threadfit mock_nvml ${job_targets})
-target_precompile_headers(threadfit_live_tests PRIVATE <gmock/gmock.h> ${common_headers} support/live.hpp)
+compile_by_subfolder(threadfit_live_tests)
 gtest_discover_tests(threadfit_live_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 180 LABELS live RUN_SERIAL ON)

@@ -12,7 +12,7 @@
 namespace threadfit {
 namespace {
 
-constexpr std::size_t most_rows = 16;
+constexpr std::size_t most_activity_rows = 16;
 
 // The mean of these threads.
 Fields thread_row(std::span<const BusyThread> threads) {
@@ -31,14 +31,15 @@ Fields thread_row(std::span<const BusyThread> threads) {
           {"wait_percent", fixed(100 * wait, 0)}};
 }
 
-// A row for each thread. Past `most_rows` threads, those whose running time rounds to the same tenth share a row.
+// A row for each thread. Past `most_activity_rows` threads, those whose running time rounds to the same tenth share a
+// row.
 std::vector<Fields> thread_rows(std::vector<BusyThread> threads) {
   std::ranges::stable_sort(threads, std::greater{}, &BusyThread::run_cpus);
   const auto tenths = [](const BusyThread& thread) { return std::lround(10 * std::min(1.0, thread.run_cpus)); };
   std::vector<Fields> rows;
   for (auto first = threads.begin(); first != threads.end();) {
     const auto starts_row = [&](const BusyThread& thread) {
-      return threads.size() <= most_rows || tenths(thread) != tenths(*first);
+      return threads.size() <= most_activity_rows || tenths(thread) != tenths(*first);
     };
     const auto last = std::find_if(first + 1, threads.end(), starts_row);
     rows.push_back(thread_row({first, last}));

@@ -12,7 +12,7 @@
 namespace threadfit {
 namespace {
 
-constexpr double shortest_period_seconds = 100e-6;  // a sample takes up to 10 µs
+constexpr double shortest_duty_period_seconds = 100e-6;  // a sample takes up to 10 µs
 constexpr double shortest_stretch_seconds = 0.004;
 
 // The first ones stand for those that come later, which are only counted.
@@ -33,7 +33,7 @@ auto from_memory_of(int pid, Read read) {
 }  // namespace
 
 Burst::Burst(const ProfileRequest& request, double period_seconds, double duty)
-    : period_seconds_(std::max(period_seconds * duty, shortest_period_seconds)),
+    : period_seconds_(std::max(period_seconds * duty, shortest_duty_period_seconds)),
       duty_(duty),
       began_at_(seconds_since_boot()),
       paused_(request),

@@ -66,7 +66,7 @@ std::vector<Report> live_and_replayed() {
   return {diagnose(job_full_of(printable(hostile))), diagnose(read_recording(file, "edited").recording)};
 }
 
-const ServiceStatus status{.user_names = {{1000, printable(hostile)}}};
+const ServiceStatus hostile_status{.user_names = {{1000, printable(hostile)}}};
 
 void expect_only_printable_lines(const std::string& output) {
   EXPECT_THAT(output, HasSubstr("EVIL"));
@@ -94,7 +94,7 @@ TEST(HostileText, StaysOneStringInJsonAndInEvents) {
     ASSERT_FALSE(events.empty());
     for (const Event& event : events) {
       EXPECT_EQ(printable(render_line(event, {})), render_line(event, {}));
-      const auto body = render_json(event, status, "node", 0);
+      const auto body = render_json(event, hostile_status, "node", 0);
       expect_only_printable_lines(body);
       EXPECT_EQ(nlohmann::json::parse(body)["workload"]["name"], name);
       EXPECT_EQ(nlohmann::json::parse(body)["workload"]["user"], printable(hostile));
@@ -116,7 +116,7 @@ TEST(HostileText, LeavesMetricsThatPromtoolAccepts) {
   for (const Report& report : live_and_replayed()) {
     MetricTotals metric_totals;
     metric_totals.add(report, 1, 100);
-    const auto metrics = render_metrics(report, metric_totals, status);
+    const auto metrics = render_metrics(report, metric_totals, hostile_status);
     expect_only_printable_lines(metrics);
     const auto lint = run({"sh", "-c", "promtool check metrics <\"$0\"", folder.write("metrics", metrics)});
     EXPECT_EQ(lint.status, 0) << lint.out << lint.err;

@@ -190,6 +190,16 @@ WorkloadReport Scene::diagnose() const {
   return threadfit::diagnose(record()).workloads.at(0);
 }
 
+Recording Scene::record(Stacks stacks) const {
+  Recording recording = record();
+  recording.snapshots.back().workloads[0].stacks = std::make_shared<const Stacks>(std::move(stacks));
+  return recording;
+}
+
+WorkloadReport Scene::diagnose(Stacks stacks) const {
+  return threadfit::diagnose(record(std::move(stacks))).workloads.at(0);
+}
+
 Scene blas_job_on(int cpus) {
   const double run = std::min(1.0, cpus / 8.0);
   const double spin = cpus < 8 ? 0.9 : 0.05;

@@ -10,6 +10,8 @@
 // Builds the snapshots of a described machine and job, so that rules can be tested at any size.
 namespace threadfit::test {
 
+constexpr std::uint64_t second = 1'000'000'000;  // in the kernel's nanoseconds
+
 // CPU numbers run through the cores first, then through their siblings, as on most servers.
 Machine make_machine(int packages, int cores_per_package, int threads_per_core);
 
@@ -76,6 +78,10 @@ struct Scene {
   static constexpr int first_pid = 1000;
   Recording record(int steps = 5) const;  // of one second
   WorkloadReport diagnose() const;
+
+  // With these Python stacks.
+  Recording record(Stacks stacks) const;
+  WorkloadReport diagnose(Stacks stacks) const;
 };
 
 // Eight OpenBLAS threads on these CPUs: spinning if they are more than the CPUs, and healthy otherwise.

@@ -19,7 +19,7 @@ constexpr double least_noise = 0.03;  // of one measurement, so that a short or 
 constexpr double step_exponent = 0.04;
 constexpr std::size_t most_points = 200;
 
-struct Candidate {
+struct WeightedCurve {
   double speedup = 1;
   double log_weight = 0;
 };
@@ -51,18 +51,18 @@ double log_prior(double beta) {
 }  // namespace
 
 Speedup extrapolate(std::span<const ScalingPoint> points, int count, int from) {
-  std::vector<Candidate> candidates;
+  std::vector<WeightedCurve> candidates;
   for (const double alpha : geometric_steps(1e-3, 1, 100)) {
     for (const double beta : geometric_steps(1e-6, 0.1, 60)) {
       const Law law{alpha, beta};
       candidates.push_back({law.at(count) / law.at(from), log_likelihood(points, law) + log_prior(beta)});
     }
   }
-  std::ranges::sort(candidates, {}, &Candidate::speedup);
-  const double best = std::ranges::max(candidates, {}, &Candidate::log_weight).log_weight;
+  std::ranges::sort(candidates, {}, &WeightedCurve::speedup);
+  const double best = std::ranges::max(candidates, {}, &WeightedCurve::log_weight).log_weight;
   std::vector<double> cumulative;
   cumulative.reserve(candidates.size());
-  for (double sum = 0; const Candidate& candidate : candidates) {
+  for (double sum = 0; const WeightedCurve& candidate : candidates) {
     sum += std::exp(candidate.log_weight - best);
     cumulative.push_back(sum);
   }

@@ -20,7 +20,7 @@ constexpr int largest_count = 100'000;
 constexpr std::size_t most_counts = 2000;
 constexpr double clear_gain = 1.5;  // well above the noise between runs
 
-using Values = std::map<int, std::vector<double>>;  // by count
+using ValuesByCount = std::map<int, std::vector<double>>;  // by count
 
 bool is_summary(const Row& row) {
   const auto label = std::ranges::find_if_not(row.cells, &std::string::empty);
@@ -34,10 +34,10 @@ void leave_out_summary(Table& table) {
   table.rows.pop_back();
 }
 
-Values values_by_count(const Table& table, std::size_t count_column, std::size_t result_column,
-                       const Results& results) {
+ValuesByCount values_by_count(const Table& table, std::size_t count_column, std::size_t result_column,
+                              const Results& results) {
   const auto counts = parse_column(table.cells(count_column), table.delimiter);
-  Values values;
+  ValuesByCount values;
   for (std::size_t i = 0; i < counts.size(); ++i) {
     const double value = results.values[i];
     if (counts[i] < 1 || counts[i] > largest_count || counts[i] != std::floor(counts[i]))
@@ -51,7 +51,7 @@ Values values_by_count(const Table& table, std::size_t count_column, std::size_t
 }
 
 // Whether the values rise from the first count to the second, and clearly so further on.
-bool rises_like_a_rate(const Values& values) {
+bool rises_like_a_rate(const ValuesByCount& values) {
   if (values.size() < 2) return false;
   const double first = std::ranges::max(values.begin()->second);
   const auto passes = [&](const auto& at, double factor) { return std::ranges::min(at.second) > factor * first; };
@@ -61,7 +61,7 @@ bool rises_like_a_rate(const Values& values) {
 
 // If neither an option nor the header says whether higher is better, the column is read as a rate, like `tune`'s
 // --metric, but only if its values rise with the count.
-Better settle_direction(Table& table, std::size_t column, const Results& results, const Values& values,
+Better settle_direction(Table& table, std::size_t column, const Results& results, const ValuesByCount& values,
                         const TableOptions& options) {
   if (options.better != Better::unknown) return options.better;
   const Heading heading = result_heading(table, column, results.unit);
@@ -96,7 +96,7 @@ Measurements parse_measurements(std::string_view text, const TableOptions& optio
     throw InputError(fmt::format("line {}: there is no result under '{}'", table.header.line, header));
 
   const Results results = parse_results(table.cells(result_column), header, table.delimiter);
-  const Values values = values_by_count(table, count_column, result_column, results);
+  const ValuesByCount values = values_by_count(table, count_column, result_column, results);
   require_one_curve(table, count_column, result_column, options);
   const Better better = settle_direction(table, result_column, results, values, options);
   Measurements measurements{.noun = std::string(heading_of(table.name(count_column)).noun),

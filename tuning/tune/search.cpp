@@ -9,7 +9,7 @@
 namespace threadfit {
 namespace {
 
-constexpr int baseline = 0;
+constexpr int baseline_setting = 0;
 constexpr std::size_t small_grid = 16;                       // settings, which are then all tried
 constexpr std::array<std::size_t, 4> survivors{8, 5, 3, 3};  // the most that stay in each round of the race
 constexpr int racing_runs = 19;
@@ -48,8 +48,8 @@ class Search {
  private:
   // Early stages leave time for later ones, but never take less than half of the budget.
   bool can_afford(int setting, Stage stage) const {
-    const int leader = scores_.ranking().empty() ? baseline : scores_.ranking().front();
-    const double pair = scores_.expected_seconds(baseline) + scores_.expected_seconds(leader);
+    const int leader = scores_.ranking().empty() ? baseline_setting : scores_.ranking().front();
+    const double pair = scores_.expected_seconds(baseline_setting) + scores_.expected_seconds(leader);
     const double kept =
         stage == Stage::exploring ? std::min(0.5 * budget_, 7 * pair) : std::min(0.4 * budget_, usual_pairs * pair);
     return bench_.seconds_left() > kept + scores_.expected_seconds(setting);
@@ -141,7 +141,7 @@ class Search {
     std::vector<int> runners = scores_.ranking();
     const auto drop_losers = [&] {
       std::ranges::stable_sort(runners, std::greater{}, [&](int setting) { return scores_.score(setting); });
-      const int leader = runners.empty() ? baseline : runners.front();
+      const int leader = runners.empty() ? baseline_setting : runners.front();
       std::erase_if(runners, [&](int setting) {
         return !std::isfinite(scores_.score(setting)) || scores_.is_slower(setting, leader);
       });
@@ -163,33 +163,37 @@ class Search {
 
   Decision confirm(std::vector<int> finalists) {
     using enum Decision::Kind;
-    const int leader = finalists.empty() ? baseline : finalists.front();
-    std::erase(finalists, baseline);
-    if (finalists.empty()) return {std::isfinite(scores_.score(baseline)) && !ran_short_ ? no_difference : unconfirmed};
+    const int leader = finalists.empty() ? baseline_setting : finalists.front();
+    std::erase(finalists, baseline_setting);
+    if (finalists.empty())
+      return {std::isfinite(scores_.score(baseline_setting)) && !ran_short_ ? no_difference : unconfirmed};
     const int challenger = finalists.front();
     Decision decision{.kind = unconfirmed, .best = leader, .challenger = challenger};
     std::vector<double> logs;
     std::vector<double> baseline_logs;
-    const auto pair_seconds = [&] { return scores_.expected_seconds(baseline) + scores_.expected_seconds(challenger); };
+    const auto pair_seconds = [&] {
+      return scores_.expected_seconds(baseline_setting) + scores_.expected_seconds(challenger);
+    };
     for (int pair = 0; pair < most_pairs && bench_.seconds_left() > pair_seconds(); ++pair) {
       // Each goes first in turn.
       std::map<int, std::optional<double>> rates;
-      for (const int setting : pair % 2 == 0 ? std::array{challenger, baseline} : std::array{baseline, challenger}) {
+      for (const int setting :
+           pair % 2 == 0 ? std::array{challenger, baseline_setting} : std::array{baseline_setting, challenger}) {
         rates[setting] = measure(setting, Stage::confirming, std::max(2, 2 * (usual_pairs - pair))).rate;
       }
       if (!std::isfinite(scores_.score(challenger))) break;
-      if (!rates[challenger] || !rates[baseline]) continue;
+      if (!rates[challenger] || !rates[baseline_setting]) continue;
       logs.push_back(std::log(*rates[challenger]));
-      baseline_logs.push_back(std::log(*rates[baseline]));
+      baseline_logs.push_back(std::log(*rates[baseline_setting]));
       if (++decision.pairs >= 2 && judge(decision, difference_of(logs, baseline_logs))) break;
     }
     // When time is up, a lead that is within the noise is no reason to change the launch.
     if (decision.kind != unconfirmed) return decision;
     if (!decision.gain) {
-      if (!scores_.is_slower(baseline, challenger)) decision.best = baseline;
+      if (!scores_.is_slower(baseline_setting, challenger)) decision.best = baseline_setting;
     } else if (difference_of(logs, baseline_logs).mean < 3 * *scores_.noise() * std::sqrt(2.0 / decision.pairs)) {
       decision.kind = no_difference;
-      decision.best = baseline;
+      decision.best = baseline_setting;
     }
     return decision;
   }
@@ -204,7 +208,7 @@ class Search {
                            gain.mean + gain.margin < 3 * negligible_log_gain;
     decision.gain = {std::exp(gain.mean - gain.margin), std::exp(gain.mean + gain.margin)};
     decision.kind = is_faster ? faster : is_futile || pairs == most_pairs ? no_difference : unconfirmed;
-    decision.best = decision.kind == no_difference ? baseline : *decision.challenger;
+    decision.best = decision.kind == no_difference ? baseline_setting : *decision.challenger;
     return is_faster ? (pairs >= 3 && is_precise) || pairs >= 6 : is_futile && pairs >= usual_pairs;
   }
 

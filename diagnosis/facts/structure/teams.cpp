@@ -15,7 +15,7 @@ namespace {
 constexpr double longest_barrier_sleep_seconds = 0.01;
 
 // A member that shares its CPU with one other thread queues for half of the time, give or take a time slice.
-constexpr double least_late_share = 0.4;
+constexpr double least_lagging_share = 0.4;
 
 // A process's pools take turns, so the largest says how many CPUs it takes.
 const Pool* main_pool(const ProcessWindow& process, std::span<const Pool> pools) {
@@ -106,7 +106,7 @@ Team make_team(const ProcessAccount& account, const Pool* pool, std::span<const 
     if (!is_busy(*thread) || thread->queued <= team.longest_queued) continue;
     team.longest_queued = thread->queued;
     // It has no time to wait for anyone, so all that it runs is work.
-    if (thread->queued > std::max(least_late_share, 4 * mean_queued)) team.late_members_work = thread->run;
+    if (thread->queued > std::max(least_lagging_share, 4 * mean_queued)) team.late_members_work = thread->run;
   }
   const Account& lead = team.leaders;
   team.outside = lead.for_peers + lead.for_gpu + lead.storage + lead.asleep;

@@ -33,7 +33,7 @@ double useful_cpus(const Facts& facts) {
   return cpus;
 }
 
-Outcome check(const Facts& facts) {
+Outcome check_interpreter_bound(const Facts& facts) {
   if (advice_of(facts.workload, &Runtime::batch_advice).empty() || facts.waits_for_disk()) return DoesNotApply{};
   if (!facts.time.sampled) return facts.time.sampled.missing();
   const double work = facts.work();
@@ -69,7 +69,7 @@ Rule interpreter_bound_rule() {
                            "requests may have to be answered one by one.",
                    .fix = "Pass whole batches or columns, or compile the loop.",
                    .gain = "None is predicted. The share of overhead bounds it."},
-          .check = check,
+          .check = check_interpreter_bound,
           .with_gpu = WithGpu::never,
           .blames = Blame::interpreter,
           .only_notes = true};

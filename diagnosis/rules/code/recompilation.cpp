@@ -106,7 +106,7 @@ double gain_at_best(const Facts& facts, const Shares& shares, double results_per
   return 1 / std::max(maths, results_per_second * shortest_call_seconds);
 }
 
-Outcome check(const Facts& facts) {
+Outcome check_recompilation(const Facts& facts) {
   const auto advice = advice_of(facts.workload, &Runtime::recompile_advice);
   if (advice.empty() || facts.waits_for_disk()) return DoesNotApply{};
   const bool has_samples = facts.time.sampled && (*facts.workload.profile)->births;
@@ -158,7 +158,7 @@ Rule recompilation_rule() {
        .fix = "Pad the inputs to a few fixed shapes, and create the compiled function once, outside the loop.",
        .gain = "From saving the time of the compilations, to saving all but the time in the compiled code, which is at "
                "least one call for each result."},
-      check,
+      check_recompilation,
       WithGpu::can_starve,
       Blame::compiling};
 }

@@ -108,7 +108,7 @@ bool has_starting_worker(const Facts& facts) {
   return facts.workload.seconds < 4 && cpus_in(facts.time.code_times, is_starting) > 0.01 * facts.run;
 }
 
-Outcome check(const Facts& facts) {
+Outcome check_worker_churn(const Facts& facts) {
   const bool is_seen =
       restarts_a_thread_pool(facts) || std::ranges::any_of(facts.workload.processes, &ProcessWindow::is_restarted);
   if (facts.waits_for_disk()) return DoesNotApply{};
@@ -154,7 +154,7 @@ Rule worker_churn_rule() {
            .fix = "Create the pool once. For a DataLoader that is persistent_workers=True, and for scikit-learn on "
                   "small inputs n_jobs=1.",
            .gain = "From saving half of the measured start-up, to saving the cold code and the idle time too."},
-          check,
+          check_worker_churn,
           WithGpu::can_starve,
           Blame::starting_workers};
 }

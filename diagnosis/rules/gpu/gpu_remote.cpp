@@ -41,7 +41,7 @@ Distance distance_of(const Facts& facts, const GpuSample& gpu, const CpuSet& nea
   return {&gpu, near, run > 0 ? far_run / run : 0, bytes > 0 ? far_bytes / bytes : 0};
 }
 
-Outcome check(const Facts& facts) {
+Outcome check_gpu_remote(const Facts& facts) {
   const Topology& topology = facts.machine.topology;
   if (topology.count(&Cpu::node) < 2) return DoesNotApply{};
   if (!facts.gpu) return facts.gpu.missing();
@@ -92,7 +92,7 @@ Rule gpu_remote_rule() {
            .fine = "A GPU that stays busy with its own work.",
            .fix = "Run each rank on the CPUs beside its GPU. `threadfit run` does that.",
            .gain = "None is predicted."},
-          check,
+          check_gpu_remote,
           WithGpu::always};
 }
 

@@ -81,7 +81,7 @@ double mean_busy_share(const GpuUse& use) {
   return sum / std::max(1.0, active);
 }
 
-Outcome check(const Facts& facts) {
+Outcome check_gpu_starved(const Facts& facts) {
   if (!facts.gpu) return facts.gpu.missing();
   if (facts.active_gpu() == nullptr) return Clear{};
   GpuUse use = *facts.active_gpu();
@@ -147,7 +147,7 @@ Rule gpu_starved_rule() {
                "graphs.",
            .gain =
                "At most what a fed GPU gives, 0.92 over its busy share, and no more than the ratio of the workers."},
-      .check = check,
+      .check = check_gpu_starved,
       .with_gpu = WithGpu::always,
       .blames = Blame::work,
       .is_last_resort = true};

@@ -11,7 +11,7 @@ namespace {
 // The driver stages pageable memory through a buffer of its own, at the speed of one thread's memcpy.
 constexpr double pageable_bytes_per_second = 11e9;
 
-Outcome check(const Facts& facts) {
+Outcome check_gpu_transfer_bound(const Facts& facts) {
   if (!facts.gpu) return facts.gpu.missing();
   const GpuUse* gpu = facts.active_gpu();
   if (gpu == nullptr) return Clear{};
@@ -66,7 +66,7 @@ Rule gpu_transfer_bound_rule() {
            .fine = "Copies that overlap with real computation.",
            .fix = "Use pinned memory, keep data on the device, use larger batches, or stay on the CPU.",
            .gain = "For pageable memory, the copies at the link's speed. For pinned memory, the copies gone."},
-          check,
+          check_gpu_transfer_bound,
           WithGpu::always,
           Blame::gpu_calls};
 }

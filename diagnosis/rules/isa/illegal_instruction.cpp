@@ -21,7 +21,7 @@ std::string way_out(const Machine& machine, const Crash& crash, const std::strin
       is_vm ? "; if this VM's host has it, set the CPU model to host on the hypervisor" : "");
 }
 
-std::optional<Verdict> check(const Recording& recording) {
+std::optional<Verdict> check_illegal_instruction(const Recording& recording) {
   if (!recording.command->crash) return std::nullopt;
   const Machine& machine = recording.machine;
   const Crash& crash = *recording.command->crash;
@@ -69,7 +69,7 @@ Rule illegal_instruction_rule() {
                    .fix = "Unset a variable that forces too high a level, such as OPENBLAS_CORETYPE. Otherwise rebuild "
                           "for this processor, or run on a newer one.",
                    .gain = "None is predicted."},
-          .check_ended = check};
+          .check_ended = check_illegal_instruction};
 }
 
 }  // namespace threadfit

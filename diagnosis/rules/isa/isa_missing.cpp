@@ -41,7 +41,7 @@ Outcome check_arm(const Processor& processor) {
                  {.manual = {"for such models, use a newer processor, such as Neoverse V1 or later"}}};
 }
 
-Outcome check(const Machine& machine) {
+Outcome check_isa_missing(const Machine& machine) {
   if (!machine.processor) return machine.processor.missing();
   const Processor& processor = *machine.processor;
   if (processor.architecture == "aarch64") return check_arm(processor);
@@ -76,7 +76,7 @@ Rule isa_missing_rule() {
                    .fine = "Lacking AVX-512 or AMX: every framework runs well on AVX2.",
                    .fix = "In a VM, pass the host's CPU model through. Otherwise use a newer machine.",
                    .gain = "None is predicted, since it depends on the other machine."},
-          .check_host = check};
+          .check_host = check_isa_missing};
 }
 
 }  // namespace threadfit

@@ -183,7 +183,7 @@ Outcome check_without_samples(const Facts& facts, const Processor& processor) {
   return facts.time.sampled.missing();
 }
 
-Outcome check(const Facts& facts) {
+Outcome check_isa_unused(const Facts& facts) {
   if (!facts.machine.processor) return facts.machine.processor.missing();
   if (facts.waits_for_disk()) return DoesNotApply{};
   if (!facts.time.sampled) return check_without_samples(facts, *facts.machine.processor);
@@ -214,7 +214,7 @@ Rule isa_unused_rule() {
               "Otherwise change the library or its build. The last digits of results may change.",
        .gain = "Amdahl's law, with the narrow loops faster by the ratio of the widths, and by 1.4 more where they "
                "lack fused multiply-add."},
-      check,
+      check_isa_unused,
       WithGpu::if_starved,
       Blame::narrow_code};
 }

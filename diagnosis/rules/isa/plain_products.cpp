@@ -39,7 +39,7 @@ const std::vector<PlainProduct> plain_products{
      "write the product with matmul or tensordot, or pass optimize=True to einsum"},
 };
 
-std::optional<Verdict> check(const Facts& facts, const Processor& processor, const PlainProduct& product) {
+std::optional<Verdict> check_product(const Facts& facts, const Processor& processor, const PlainProduct& product) {
   const Runtime* runtime = nullptr;
   const double cpus = cpus_in(facts.time.code_times, [&](const CodeTime& code) {
     const bool is_plain = code.runtime != nullptr && !code.runtime->dtype_advice.empty() &&
@@ -67,7 +67,7 @@ std::optional<Verdict> check(const Facts& facts, const Processor& processor, con
 
 std::optional<Verdict> check_plain_products(const Facts& facts, const Processor& processor) {
   for (const PlainProduct& product : plain_products) {
-    if (auto verdict = check(facts, processor, product)) return verdict;
+    if (auto verdict = check_product(facts, processor, product)) return verdict;
   }
   return std::nullopt;
 }

@@ -107,7 +107,7 @@ void advise(Verdict& verdict, const Facts& facts, const CodeTime& code, const Pr
   verdict.finding.confidence = Confidence::worth_a_try;
 }
 
-Outcome check(const Facts& facts) {
+Outcome check_slow_dtype(const Facts& facts) {
   if (!facts.machine.processor) return facts.machine.processor.missing();
   if (facts.waits_for_disk()) return DoesNotApply{};
   if (!facts.time.sampled) return facts.time.sampled.missing();
@@ -148,7 +148,7 @@ Rule slow_dtype_rule() {
                   "Results change.",
            .gain = "Amdahl's law, with those loops faster by their instructions for each product over a float32 "
                    "kernel's, give or take a factor of 4 and the samples' error."},
-          check,
+          check_slow_dtype,
           WithGpu::if_starved,
           Blame::emulation};
 }

@@ -53,7 +53,7 @@ Intent ways_around(const Facts& facts) {
   return {.use_permitted = has_room || (binds_itself && facts.largest_team() != nullptr)};
 }
 
-Outcome check(const Facts& facts) {
+Outcome check_cpu_contention(const Facts& facts) {
   if (const auto missing = lacks_queue_times(facts)) return *missing;
   if (!facts.window.cpus) return facts.window.cpus.missing();
   if (facts.queue_cause != QueueCause::neighbours || facts.waits_for_disk()) return check_steal(facts);
@@ -100,7 +100,7 @@ Rule cpu_contention_rule() {
               "with the neighbour's owner on CPUs for each job. Nothing inside a guest cures steal.",
        .gain = "The what-if model on the cores that are left or, where the fix is to have the neighbour go, on all of "
                "them."},
-      check,
+      check_cpu_contention,
       WithGpu::can_starve};
 }
 

@@ -39,7 +39,7 @@ std::string how_to_raise(const Facts& facts, const Quota& quota, long cpus) {
                      fmt::arg("owner", *holder));
 }
 
-Outcome check(const Facts& facts) {
+Outcome check_cpu_throttling(const Facts& facts) {
   const auto& reading = facts.budget.quota;
   if (!reading) return reading.missing();
   if (facts.queue_cause != QueueCause::quota || !*reading) return Clear{};
@@ -98,7 +98,7 @@ Rule cpu_throttling_rule() {
        .fix = "Size the pools to the quota, rounded down, or raise the quota. Pinning does not help.",
        .gain = "The what-if model, with pools that fit the quota. Where the fix is a larger quota, at most the CPUs "
                "wanted over the CPUs granted."},
-      check,
+      check_cpu_throttling,
       WithGpu::can_starve,
       Blame::spinning};
 }

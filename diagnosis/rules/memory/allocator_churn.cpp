@@ -104,7 +104,7 @@ void advise_on_malloc(Verdict& verdict, const Facts& facts, const ProcessWindow&
   }
 }
 
-Outcome check(const Facts& facts) {
+Outcome check_allocator_churn(const Facts& facts) {
   const Faults faults = count_faults(facts.workload);
   const double useful = facts.run - facts.time.spin;
   if (faults.worst == nullptr || faults.run < 0.3 || useful < 0.05 || facts.waits_for_disk()) return Clear{};
@@ -165,7 +165,7 @@ Rule allocator_churn_rule() {
               "code. Before glibc 2.35, blocks of 32 MiB or more are never kept.",
        .gain = "1 / (1 - 1.2 x the share of working time in the kernel's memory code), the factor standing for cold "
                "caches."},
-      check,
+      check_allocator_churn,
       WithGpu::if_starved,
       Blame::memory};
 }

@@ -8,7 +8,7 @@
 namespace threadfit {
 namespace {
 
-Outcome check(const Facts& facts) {
+Outcome check_io_bound(const Facts& facts) {
   if (!facts.waits_for_disk()) return Clear{};
   const StorageUse& use = facts.storage;
   const auto& bytes = use.bytes_per_second;
@@ -53,7 +53,7 @@ Rule io_bound_rule() {
        .fix = "Keep the data in memory or on a faster disk, read larger blocks, or sync less often. For paging, give "
               "the job more memory.",
        .gain = "The time stalled and working, over the time spent computing."},
-      check,
+      check_io_bound,
       WithGpu::can_starve,
       Blame::storage};
 }

@@ -7,7 +7,7 @@
 namespace threadfit {
 namespace {
 
-Outcome check(const Facts& facts) {
+Outcome check_memory_bound(const Facts& facts) {
   const auto bound = is_memory_bound(facts);
   if (!bound) return bound.missing();
   if (!*bound || facts.run < 0.5) return Clear{};
@@ -45,7 +45,7 @@ Rule memory_bound_rule() {
                .fine = "It is always a note: generating tokens one at a time is memory-bound by nature.",
                .fix = "Move less data. On several NUMA nodes, scatter the threads and interleave the memory.",
                .gain = "None is predicted."},
-      .check = check,
+      .check = check_memory_bound,
       .blames = Blame::work,
       .only_notes = true};
 }

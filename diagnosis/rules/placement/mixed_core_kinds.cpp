@@ -11,7 +11,7 @@
 namespace threadfit {
 namespace {
 
-Outcome check(const Facts& facts) {
+Outcome check_mixed_core_kinds(const Facts& facts) {
   const Topology& topology = facts.machine.topology;
   const Team* team = facts.largest_team();
   const auto kinds = topology.groups(&Cpu::kind, facts.budget.permitted);
@@ -76,7 +76,7 @@ Rule mixed_core_kinds_rule() {
            .fine = "Independent tasks, and teams that share their work out dynamically.",
            .fix = "Confine the team to the performance cores, one thread a core.",
            .gain = "The fast cores, over the team's threads at the pace that the fast ones are held to."},
-          check};
+          check_mixed_core_kinds};
 }
 
 }  // namespace threadfit

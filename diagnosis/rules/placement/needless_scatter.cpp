@@ -23,7 +23,7 @@ std::optional<CpuSet> find_home(const Facts& facts, int threads) {
   return home;
 }
 
-Outcome check(const Facts& facts) {
+Outcome check_needless_scatter(const Facts& facts) {
   if (facts.machine.topology.count(&Cpu::package) < 2) return DoesNotApply{};
   const Team* team = facts.largest_team();
   const int packages = facts.machine.topology.count(&Cpu::package, occupied_cpus(facts));
@@ -68,7 +68,7 @@ Rule needless_scatter_rule() {
        .fix = "Keep the team in one package: OMP_PLACES=cores with OMP_PROC_BIND=close, "
               "KMP_AFFINITY=granularity=fine,compact,1,0, numactl, or srun --distribution=block:block.",
        .gain = "None is predicted, so the fix stays out of the plan: `threadfit tune` compares compact and scatter."},
-      check};
+      check_needless_scatter};
 }
 
 }  // namespace threadfit

@@ -31,7 +31,7 @@ bool leaves_its_gpu(const Facts& facts, const CpuSet& target) {
          });
 }
 
-Outcome check(const Facts& facts) {
+Outcome check_numa_remote(const Facts& facts) {
   const Topology& topology = facts.machine.topology;
   if (topology.count(&Cpu::node) < 2 || facts.waits_for_disk()) return DoesNotApply{};
   const auto locality = find_locality(facts);
@@ -90,7 +90,7 @@ Rule numa_remote_rule() {
        .fix = "Run on the node that holds the memory, and bind before allocating. If the team needs several nodes, "
               "interleave the memory.",
        .gain = "For a memory-bound job, at most Amdahl's law with local memory 1.8 times faster. Otherwise none."},
-      check};
+      check_numa_remote};
 }
 
 }  // namespace threadfit

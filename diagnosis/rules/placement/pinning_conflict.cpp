@@ -29,7 +29,7 @@ std::string describe_spread(const Facts& facts, const Stack& stack) {
                    : ": each process binds to the same first place";
 }
 
-Outcome check(const Facts& facts) {
+Outcome check_pinning_conflict(const Facts& facts) {
   if (!facts.window.cpus) return facts.window.cpus.missing();
   if (auto other = unless_queued_by(facts, QueueCause::pinning)) return *other;
   const Stack& stack = *facts.stack;
@@ -68,7 +68,7 @@ Rule pinning_conflict_rule() {
                "other CPUs.",
        .fix = "Remove the binding variable, or give each process a mask of its own before binding inside it.",
        .gain = "The what-if model, on all the CPUs that the job may use."},
-      check,
+      check_pinning_conflict,
       WithGpu::can_starve};
 }
 

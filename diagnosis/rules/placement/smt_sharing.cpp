@@ -26,7 +26,7 @@ CpuSet one_cpu_a_core(const Facts& facts, const CpuSet& free, int count) {
   return ids_of(std::span(candidates).first(std::min<std::size_t>(count, candidates.size())));
 }
 
-Outcome check(const Facts& facts) {
+Outcome check_smt_sharing(const Facts& facts) {
   const Topology& topology = facts.machine.topology;
   // The scheduler spreads threads over cores by itself, so only masks can force them onto siblings.
   if (topology.count(&Cpu::core) == std::ssize(topology.cpus)) return DoesNotApply{};
@@ -70,7 +70,7 @@ Rule smt_sharing_rule() {
        .fix = "One thread a core: OMP_PLACES=cores, KMP_AFFINITY=granularity=fine,compact,1,0, or srun "
               "--hint=nomultithread.",
        .gain = "The ratio of the cores, less up to 1.4 for what the siblings were giving."},
-      check};
+      check_smt_sharing};
 }
 
 }  // namespace threadfit

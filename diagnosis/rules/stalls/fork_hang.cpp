@@ -29,7 +29,7 @@ Verdict describe(std::span<const ProcessWindow* const> hung) {
   return verdict;
 }
 
-Outcome check(const Facts& facts) {
+Outcome check_fork_hang(const Facts& facts) {
   constexpr double most_timer_cpus = 0.01;  // as of a progress bar's thread
   std::vector<const ProcessWindow*> hung;
   std::optional<Missing> unknown;
@@ -69,7 +69,7 @@ Rule fork_hang_rule() {
                .fine = "Workers that wait on a pipe, a shared semaphore or one of Python's own locks.",
                .fix = "Start workers with spawn or forkserver, or fork before the first parallel call.",
                .gain = "None is predicted."},
-      .check = check,
+      .check = check_fork_hang,
       .with_gpu = WithGpu::regardless,
       .blames = Blame::deadlock,
       .checks_idle_jobs = true};

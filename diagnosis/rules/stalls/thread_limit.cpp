@@ -69,7 +69,7 @@ Verdict advise(const TaskLimit& limit, const Pools& pools, double room, int cpus
 }
 
 // A job that lives on: it is at the limit, where its next thread or process is refused.
-Outcome check(const Facts& facts) {
+Outcome check_thread_limit(const Facts& facts) {
   constexpr double full_share = 0.95;
   std::vector<const Inspection*> inspections;
   double own = 0;
@@ -154,7 +154,7 @@ Rule thread_limit_rule() {
                .fine = "A job that works on at its limit gets a note.",
                .fix = "Size the pools to fit under the limit, or have it raised.",
                .gain = "None is predicted."},
-      .check = check,
+      .check = check_thread_limit,
       .with_gpu = WithGpu::regardless,
       .checks_idle_jobs = true,
       .check_ended = check_ended};

@@ -165,7 +165,7 @@ double parallel_share(const Facts& facts) {
   return time.parallel / std::max(time.work(), 0.01);
 }
 
-Outcome check(const Facts& facts) {
+Outcome check_idle_cores(const Facts& facts) {
   if (!facts.window.cpus) return facts.window.cpus.missing();
   const CpuBudget& budget = facts.budget;
   const double idle = idle_cpus(facts.window, budget.permitted);
@@ -229,7 +229,7 @@ Rule idle_cores_rule() {
               "last thread still adds a tenth of a core's work.",
        .gain = "The what-if model: from what large teams reach on real servers, which is about 11 times one thread at "
                "worst, up to Amdahl's law with the sampled share of time in parallel code."},
-      check,
+      check_idle_cores,
       WithGpu::never,
       Blame::work};
 }

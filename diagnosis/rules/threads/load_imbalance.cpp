@@ -92,7 +92,7 @@ Outcome judge(const UnevenTeam& team) {
       true};
 }
 
-Outcome check(const Facts& facts) {
+Outcome check_load_imbalance(const Facts& facts) {
   if (const GpuUse* gpu = facts.active_gpu()) return check_gpus(*gpu);
   if (const auto team = find_uneven_team(facts)) return judge(*team);
   std::vector<Rank> ranks;
@@ -143,7 +143,7 @@ Rule load_imbalance_rule() {
                   "what only one rank does. In a team, hand the items out in small chunks.",
            .gain = "At most the slowest rank's busy time over the mean of all ranks, and at least 30% of the way "
                    "there. With GPUs, at most what feeding the idlest one gives."},
-          check,
+          check_load_imbalance,
           WithGpu::can_starve,
           Blame::work};
 }

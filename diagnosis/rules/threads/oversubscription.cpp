@@ -22,7 +22,7 @@ Outcome check_without_team(const Facts& facts, Finding finding) {
   return Verdict{finding, {.manual = {fmt::format("run at most {} in all, counting every process or MPI rank", most)}}};
 }
 
-Outcome check(const Facts& facts) {
+Outcome check_oversubscription(const Facts& facts) {
   if (auto other = unless_queued_by(facts, QueueCause::own_threads)) return *other;
   if (!rival_pools(facts).empty() || find_idle_spin(facts)) return DoesNotApply{};
   const Team* team = facts.largest_team();
@@ -81,7 +81,7 @@ Rule oversubscription_rule() {
        .gain = "The what-if model, with the teams no longer waiting for members that have no CPU. Teams in several "
                "processes also win back 20 microseconds at each context switch, up to a third of their work. Without "
                "samples, the lost time is taken to be 35% to 100% of the share of time spent queued."},
-      check,
+      check_oversubscription,
       WithGpu::can_starve,
       Blame::spinning};
 }

@@ -11,7 +11,7 @@
 namespace threadfit {
 namespace {
 
-Outcome check(const Facts& facts) {
+Outcome check_rival_runtimes(const Facts& facts) {
   if (auto other = unless_queued_by(facts, QueueCause::own_threads)) return *other;
   const auto rivals = rival_pools(facts);
   if (rivals.empty()) return facts.time.sampled ? Outcome(Clear{}) : facts.time.sampled.missing();
@@ -45,7 +45,7 @@ Rule rival_runtimes_rule() {
            .fine = "Runtimes that are merely loaded, or that share one OpenMP library.",
            .fix = "Have both pools sleep as soon as they are idle, which keeps the parallelism of each.",
            .gain = "The what-if model, with the pools no longer waiting for each other's CPUs."},
-          check,
+          check_rival_runtimes,
           WithGpu::can_starve,
           Blame::spinning};
 }

@@ -64,7 +64,7 @@ std::optional<std::string_view> find_locked_library(const Facts& facts, const Pr
   return std::nullopt;
 }
 
-std::optional<Verdict> check_interpreter_lock(const Facts& facts, const ProcessWindow& process) {
+std::optional<Verdict> check_global_lock(const Facts& facts, const ProcessWindow& process) {
   // The lock lets one thread run at a time, so a process that it holds back uses just one CPU.
   if (!loads(process, &Runtime::is_interpreter) || process.run < 0.85 || process.run > 1.3) return std::nullopt;
   // A thread that nearly always runs takes turns with no other.
@@ -160,13 +160,13 @@ std::optional<Verdict> check_parked_pool(const Facts& facts) {
   return std::nullopt;
 }
 
-Outcome check(const Facts& facts) {
+Outcome check_serial_bottleneck(const Facts& facts) {
   if (facts.queue_cause != QueueCause::none || facts.waits_for_disk()) return DoesNotApply{};
   if (facts.run < 0.6) return Clear{};
   if (const auto missing = lacks_queue_times(facts)) return *missing;
   if (const auto missing = lacks_runtimes(facts)) return *missing;
   for (const auto& process : facts.workload.processes) {
-    if (auto verdict = check_interpreter_lock(facts, process)) return *verdict;
+    if (auto verdict = check_global_lock(facts, process)) return *verdict;
   }
   // Stacks show a serial part only where it is Python code.
   if (facts.time.sampled || facts.time.interpreter >= 0.6) {
@@ -199,7 +199,7 @@ Rule serial_bottleneck_rule() {
               "ask for fewer cores meanwhile.",
        .gain = "For the lock, the smaller of the waiting threads and the free cores. For a serial part in Python, "
                "at most Amdahl's law with four worker processes. Otherwise none."},
-      check,
+      check_serial_bottleneck,
       WithGpu::never,
       Blame::serial_work};
 }

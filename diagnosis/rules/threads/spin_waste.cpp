@@ -130,7 +130,7 @@ Outcome check_without_samples(const Facts& facts) {
   return facts.run < 0.5 ? Outcome(Clear{}) : facts.time.sampled.missing();
 }
 
-Outcome check(const Facts& facts) {
+Outcome check_spin_waste(const Facts& facts) {
   if (const auto spin = find_idle_spin(facts)) return beside_other_threads(facts, *spin);
   if (facts.queue_cause != QueueCause::none || facts.waits_for_disk()) return DoesNotApply{};
   if (!facts.time.sampled) return check_without_samples(facts);
@@ -166,7 +166,7 @@ Rule spin_waste_rule() {
                   "or larger batches, and do not tell the team to sleep.",
            .gain = "None between requests, where only CPU time is saved, so that fix stays out of the plan. For fine "
                    "work, the what-if model with the barriers' time falling as the team shrinks."},
-          check,
+          check_spin_waste,
           WithGpu::never,
           Blame::spinning};
 }

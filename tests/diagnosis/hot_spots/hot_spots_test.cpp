@@ -25,24 +25,13 @@ Stacks two_lines(std::vector<LineTime> times) {
   return {"/proj", {{"/proj/train.py", 10, "step", "numpy.dot"}, {"/proj/data.py", 20, "load"}}, std::move(times)};
 }
 
-Recording with(const Scene& scene, Stacks stacks) {
-  Recording recording = scene.record();
-  recording.snapshots.back().workloads[0].stacks = std::make_shared<const Stacks>(std::move(stacks));
-  return recording;
-}
-
-WorkloadReport report_of(const Scene& scene, Stacks stacks) {
-  return diagnose(with(scene, std::move(stacks))).workloads.at(0);
-}
-
 Scene interpreters(int count) {
   return {make_machine(1, 8, 1),
           {static_cast<std::size_t>(count), {.runtimes = {"python"}, .threads = {{.doing = {interpreting(1)}}}}}};
 }
 
 TEST(HotSpots, AreSharesOfAllProcessesTimeHoweverOftenEachWasSampled) {
-  const auto spots =
-      *report_of(interpreters(2), two_lines({{pid, 0, 0.5}, {pid, 1, 0.5}, {2 * pid, 1, 0.1}})).hot_spots;
+  const auto spots = *interpreters(2).diagnose(two_lines({{pid, 0, 0.5}, {pid, 1, 0.5}, {2 * pid, 1, 0.1}})).hot_spots;
   ASSERT_EQ(spots.size(), 2U);
   EXPECT_EQ(spots[0].file, "data.py");
   EXPECT_NEAR(spots[0].share, 0.75, 0.001);
@@ -52,7 +41,7 @@ TEST(HotSpots, AreSharesOfAllProcessesTimeHoweverOftenEachWasSampled) {
 
 TEST(HotSpots, LeaveOutALineThatSleeps) {
   const auto spots =
-      *report_of(interpreters(1), two_lines({{.pid = pid, .line = 0, .waiting = 1}, {pid, 1, 1}})).hot_spots;
+      *interpreters(1).diagnose(two_lines({{.pid = pid, .line = 0, .waiting = 1}, {pid, 1, 1}})).hot_spots;
   ASSERT_EQ(spots.size(), 1U);
   EXPECT_EQ(spots[0].line, 20);
 }
@@ -62,13 +51,13 @@ TEST(HotSpots, CountAPoolForItsCallersLineAndOnlyOnce) {
   scene.processes[0].threads = times(8, {.run = 0.75, .doing = {kernel(1, "openblas")}});
   scene.processes[0].threads[0].run = 0.25;
   const LineTime asleep{.pid = pid, .line = 0, .running = 5.25, .in_pools = 5.25, .waiting = 0.75};
-  const auto spots = *report_of(scene, two_lines({asleep, {pid, 1, 0.25}})).hot_spots;
+  const auto spots = *scene.diagnose(two_lines({asleep, {pid, 1, 0.25}})).hot_spots;
   EXPECT_EQ(spots.at(0).line, 10);
   EXPECT_NEAR(spots.at(0).share, 0.75, 0.001);
 }
 
 TEST(HotSpots, OutsidePythonAreLibrariesAndFunctions) {
-  const HotSpot spot = report_of(blas_job_on(8), {}).hot_spots->at(0);
+  const HotSpot spot = blas_job_on(8).diagnose({}).hot_spots->at(0);
   EXPECT_EQ(spot.file, "openblas.so");
   EXPECT_EQ(spot.function, "sgemm_kernel");
   EXPECT_EQ(spot.line, std::nullopt);
@@ -76,7 +65,7 @@ TEST(HotSpots, OutsidePythonAreLibrariesAndFunctions) {
 }
 
 TEST(HotSpots, AreMissingWithTheReasonIfStacksMayNotBeRead) {
-  EXPECT_EQ(report_of(interpreters(1), {.unread = "use sudo"}).hot_spots.reason(), "use sudo");
+  EXPECT_EQ(interpreters(1).diagnose({.unread = "use sudo"}).hot_spots.reason(), "use sudo");
 }
 
 TEST(HotSpots, NameNothingUnlessStacksWereAskedFor) {
@@ -89,12 +78,12 @@ TEST(HotSpots, OfAFindingIsTheLineWhoseSamplesSpinAndWithoutThoseTheOneWithThePo
   Scene scene = blas_job_on(2);
   const Stacks stacks = two_lines({{.pid = pid, .line = 0, .running = 1.5, .in_pools = 1.3},
                                    {.pid = pid, .line = 1, .running = 0.5, .in_pools = 0.4}});
-  EXPECT_EQ(find(report_of(scene, stacks), "oversubscription")->hot_spot.value().line, 10);
+  EXPECT_EQ(find(scene.diagnose(stacks), "oversubscription")->hot_spot.value().line, 10);
   for (Thread& thread : scene.processes[0].threads) {
     thread.doing[0].site.samples_by_line = {{0, 1}, {1, 4}};
     thread.doing[1].site.samples_by_line = {{0, 20}};
   }
-  const WorkloadReport report = report_of(scene, stacks);
+  const WorkloadReport report = scene.diagnose(stacks);
   const Finding& finding = *find(report, "oversubscription");
   EXPECT_EQ(finding.hot_spot.value().line, 20);
   EXPECT_THAT(finding.message + finding.fix + testing::PrintToString(finding.details),
@@ -104,7 +93,7 @@ TEST(HotSpots, OfAFindingIsTheLineWhoseSamplesSpinAndWithoutThoseTheOneWithThePo
 TEST(HotSpots, OfThreadsThatQueueForTheGilIsTheLineThatHoldsIt) {
   Scene scene = interpreters(1);
   scene.processes[0].threads = times(4, {.run = 0.25, .doing = {interpreting(1)}, .switches_per_second = 200});
-  const auto report = report_of(scene, two_lines({{pid, 0, 0.6, 0.1}, {pid, 1, 0.4, 0.4}}));
+  const auto report = scene.diagnose(two_lines({{pid, 0, 0.6, 0.1}, {pid, 1, 0.4, 0.4}}));
   EXPECT_EQ(find(report, "serial-bottleneck")->hot_spot.value().line, 20);
 }
 
@@ -112,11 +101,11 @@ TEST(HotSpots, AddUpOverAProlongedWatchWithTheirSamplesAndCallers) {
   Scene scene = interpreters(1);
   scene.processes[0].threads[0].doing[0].site.samples_by_line = {{0, 7}};
   scene.callers = {{pid, "libtbb.so", "tbb", "early", 0.8}};
-  Recording recording = with(scene, two_lines({{pid, 0, 1}}));
+  Recording recording = scene.record(two_lines({{pid, 0, 1}}));
   scene.callers[0].symbol = "late";
   Stacks later = two_lines({{pid, 0, 0.5}, {pid, 1, 0.5}});
   std::swap(later.lines[0], later.lines[1]);
-  ASSERT_TRUE(prolong(recording, with(scene, later)));
+  ASSERT_TRUE(prolong(recording, scene.record(later)));
 
   const WorkloadSample& both = recording.snapshots.back().workloads[0];
   const Stacks& stacks = **both.stacks;
@@ -136,11 +125,11 @@ Recording replayed(const Recording& recording) {
 
 TEST(HotSpots, ReplayButOnlyFromStacksThatMakeSense) {
   Scene scene = interpreters(1);
-  EXPECT_EQ(diagnose(replayed(with(scene, two_lines({{pid, 1, 1}})))).workloads.at(0).hot_spots->at(0).line, 20);
-  EXPECT_THROW(replayed(with(scene, two_lines({{pid, 2, 1}}))), InputError);
-  EXPECT_THROW(replayed(with(scene, two_lines({{pid, 0, -1}}))), InputError);
+  EXPECT_EQ(diagnose(replayed(scene.record(two_lines({{pid, 1, 1}})))).workloads.at(0).hot_spots->at(0).line, 20);
+  EXPECT_THROW(replayed(scene.record(two_lines({{pid, 2, 1}}))), InputError);
+  EXPECT_THROW(replayed(scene.record(two_lines({{pid, 0, -1}}))), InputError);
   scene.processes[0].threads[0].doing[0].site.samples_by_line = {{2, 1}};
-  EXPECT_THROW(replayed(with(scene, two_lines({}))), InputError);
+  EXPECT_THROW(replayed(scene.record(two_lines({}))), InputError);
   EXPECT_THROW(replayed(scene.record()), InputError);
 }
 

@@ -94,13 +94,13 @@ TEST(SlowNode, IsNotNamedForAFaultThatNobodyWaitsForOrBesideANodeThatWasNotSeen)
 }
 
 TEST(MergedRecords, JoinTheBatchStepToTheStepThatRanBesideIt) {
-  const auto record = [](const char* host, const char* step, double start, RankLoad rank) {
+  const auto record = [](const char* host, const char* step, double started, RankLoad rank) {
     return JobRecord{.host = host,
                      .job = "5",
                      .step = step,
-                     .start_time = start,
-                     .end_time = start + 60,
-                     .use = {.cpu_seconds = start},
+                     .start_time = started,
+                     .end_time = started + 60,
+                     .use = {.cpu_seconds = started},
                      .diagnosis = {.ranks = {rank}}};
   };
   JobList list{

@@ -62,11 +62,8 @@ TEST(WorkerChurn, CountsPythonsPartInStartingThreadsButNotItsWaitForTheLock) {
   Scene scene = doing("numpy", {interpreting(1)});
   scene.births.threads = 2000;
   const auto verdict_with = [&](double running, double starting) {
-    Recording recording = scene.record();
     const LineTime time{.pid = Scene::first_pid, .running = running, .starting = starting};
-    recording.snapshots.back().workloads[0].stacks =
-        std::make_shared<const Stacks>(Stacks{"/proj", {{"/proj/serve.py", 10, "score"}}, {time}});
-    return verdict_of(diagnose(recording).workloads.at(0));
+    return verdict_of(scene.diagnose({"/proj", {{"/proj/serve.py", 10, "score"}}, {time}}));
   };
   EXPECT_EQ(verdict_with(1, 0.2), "worker-churn");
   EXPECT_EQ(verdict_with(1, 0.02), "healthy");

@@ -9,14 +9,9 @@
 namespace threadfit::test {
 namespace {
 
-constexpr int pid = Scene::first_pid;
-
 WorkloadReport report_of(Scene scene, const LineTime& time, const std::string& callee = "") {
   scene.sampled = false;
-  Recording recording = scene.record();
-  recording.snapshots.back().workloads[0].stacks =
-      std::make_shared<const Stacks>(Stacks{"/proj", {{"/proj/train.py", 10, "step", callee}}, {time}});
-  return diagnose(recording).workloads.at(0);
+  return scene.diagnose({"/proj", {{"/proj/train.py", 10, "step", callee}}, {time}});
 }
 
 Scene one_thread_with(const std::string& runtime) {
@@ -26,15 +21,17 @@ Scene one_thread_with(const std::string& runtime) {
 
 TEST(WithoutSamples, ACappedPoolIsAFaultOnlyIfTheLineMultiplies) {
   const Scene scene = one_thread_with("openblas");
-  EXPECT_EQ(verdict_of(report_of(scene, {.pid = pid, .running = 1, .in_products = 1})), "idle-cores");
-  EXPECT_EQ(verdict_of(report_of(scene, {.pid = pid, .running = 1})), "healthy");
-  EXPECT_EQ(verdict_of(report_of(scene, {.pid = pid, .running = 1, .with_gil = 1, .interpreting = 1})), "healthy");
+  EXPECT_EQ(verdict_of(report_of(scene, {.pid = Scene::first_pid, .running = 1, .in_products = 1})), "idle-cores");
+  EXPECT_EQ(verdict_of(report_of(scene, {.pid = Scene::first_pid, .running = 1})), "healthy");
+  EXPECT_EQ(verdict_of(report_of(scene, {.pid = Scene::first_pid, .running = 1, .with_gil = 1, .interpreting = 1})),
+            "healthy");
 }
 
 TEST(WithoutSamples, TracingAgainAndAgainIsRecompilationButOneLongTraceIsNot) {
   Scene scene = one_thread_with("jax");
   scene.age_seconds = 1000;
-  LineTime time{.pid = pid, .running = 1, .with_gil = 1, .interpreting = 1, .compiling = 0.9, .compilations = 20};
+  LineTime time{
+      .pid = Scene::first_pid, .running = 1, .with_gil = 1, .interpreting = 1, .compiling = 0.9, .compilations = 20};
   EXPECT_EQ(verdict_of(report_of(scene, time)), "recompilation");
   time.compilations = 1;
   EXPECT_EQ(verdict_of(report_of(scene, time)), "healthy");
@@ -43,13 +40,14 @@ TEST(WithoutSamples, TracingAgainAndAgainIsRecompilationButOneLongTraceIsNot) {
 TEST(WithoutSamples, ThreadsThatTakeTurnsWaitForTheLockOnlyIfItIsHeld) {
   const Scene scene{make_machine(1, 8, 1),
                     {{.runtimes = {"python"}, .threads = times(2, {.run = 0.5, .switches_per_second = 200})}}};
-  EXPECT_EQ(verdict_of(report_of(scene, {.pid = pid, .running = 1, .with_gil = 0.9})), "serial-bottleneck");
-  EXPECT_EQ(verdict_of(report_of(scene, {.pid = pid, .running = 1, .with_gil = 0.02})), "healthy");
+  EXPECT_EQ(verdict_of(report_of(scene, {.pid = Scene::first_pid, .running = 1, .with_gil = 0.9})),
+            "serial-bottleneck");
+  EXPECT_EQ(verdict_of(report_of(scene, {.pid = Scene::first_pid, .running = 1, .with_gil = 0.02})), "healthy");
 }
 
 TEST(WithoutSamples, ThreadsTakeTurnsInH5pyThoughItFreesTheInterpreterLock) {
   Scene scene{make_machine(1, 8, 1), {{.runtimes = {"python"}, .threads = times(2, {.run = 0.5})}}};
-  const LineTime time{.pid = pid, .running = 1, .with_gil = 0.02};
+  const LineTime time{.pid = Scene::first_pid, .running = 1, .with_gil = 0.02};
   const auto report = report_of(scene, time, "h5py.Dataset.__getitem__");
   ASSERT_EQ(verdict_of(report), "serial-bottleneck");
   EXPECT_THAT(report.findings.front().message, testing::HasSubstr("h5py's lock"));

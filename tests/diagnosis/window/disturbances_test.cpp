@@ -15,8 +15,6 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Not;
 
-constexpr std::uint64_t second = 1'000'000'000;
-
 std::span<Snapshot> from(Recording& recording, std::size_t first) {
   return std::span(recording.snapshots).subspan(first);
 }

@@ -8,7 +8,7 @@
 namespace threadfit {
 namespace {
 
-constexpr std::uint64_t second = 1'000'000'000;
+using test::second;
 
 Snapshot snapshot(double time, std::vector<ThreadSample> threads, std::uint64_t cpu_ns = 0) {
   return {.time = time,

@@ -34,7 +34,7 @@ void join_words(Row& header) {
 }
 
 // A row that may be the header. Naming a count is one clue that it is, and naming a result another.
-struct Candidate {
+struct HeaderCandidate {
   Row row;
   std::optional<std::size_t> count_column;
   bool has_result = false;
@@ -42,9 +42,9 @@ struct Candidate {
   int clues() const { return (count_column ? 1 : 0) + (has_result ? 1 : 0); }
 };
 
-Candidate candidate_from(Row row, char delimiter, const TableOptions& options) {
+HeaderCandidate candidate_from(Row row, char delimiter, const TableOptions& options) {
   if (delimiter == ' ') join_words(row);
-  Candidate candidate{row};
+  HeaderCandidate candidate{row};
   for (std::size_t column = 0; column < row.cells.size(); ++column) {
     const auto& cell = row.cells[column];
     const auto meaning = is_numeric(cell) ? Meaning::unknown : heading_of(cell).meaning;
@@ -57,7 +57,7 @@ Candidate candidate_from(Row row, char delimiter, const TableOptions& options) {
 
 // A title can hold the same words as a header, so take the last candidate above the first row of numbers.
 std::optional<Row> find_header(RowReader rows, char delimiter, int clues, const TableOptions& options) {
-  std::optional<Candidate> header;
+  std::optional<HeaderCandidate> header;
   for (int above = 0; above <= most_rows_above_header + 1; ++above) {
     const auto row = rows.next();
     if (!row) break;
