@@ -91,7 +91,9 @@ def check_faults() -> None:
 
     def awaited(holds: Callable[[Json], bool]) -> tuple[bool, Json]:
         for _ in range(60):
-            report = json.loads(guest.run("sleep 1; wget -qO- http://127.0.0.1:9867/report.json || echo {}"))
+            # On a slow host, the daemon may not be listening yet.
+            reply = guest.run("sleep 1; wget -qO- http://127.0.0.1:9867/report.json 2>/dev/null")
+            report = json.loads(reply or "{}")
             if report.get("workloads") and holds(report):
                 return True, report
         return False, report
