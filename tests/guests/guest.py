@@ -24,6 +24,7 @@ mount -t proc proc /proc
 mount -t sysfs sysfs /sys
 mount -t devtmpfs dev /dev
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
+for cpu in /sys/devices/system/cpu/cpu[1-9]*/online; do [ -e $cpu ] && echo 1 >$cpu; done
 ip link set lo up
 stty -echo
 export PATH=/bin
@@ -91,7 +92,9 @@ def booted(
         command = [*shlex.split(qemu), "-m", memory]
         command += "-nic none -display none -monitor none -serial stdio -no-reboot".split()
         command += ["-kernel", str(image.kernel), "-initrd", str(make_initramfs(image, INIT, Path(folder)))]
-        command += ["-append", f"console={console} loglevel=0 panic=-1 mitigations=off numa_balancing=disable"]
+        # A booting kernel patches code that other vCPUs are running, which can lock QEMU up. So init starts those.
+        options = "maxcpus=1 loglevel=0 panic=-1 mitigations=off numa_balancing=disable"
+        command += ["-append", f"console={console} {options}"]
         pipe = subprocess.PIPE
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, errors="replace") as process:
             try:
