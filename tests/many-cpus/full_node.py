@@ -13,9 +13,10 @@ PATIENCE_SECONDS = 120
 
 def await_metric(guest: Guest, pattern: str) -> None:
     deadline = time.monotonic() + PATIENCE_SECONDS
-    while not guest.run(f"wget -qO- http://127.0.0.1:9867/metrics 2>/dev/null | grep '{pattern}'"):
+    while not guest.run(f"wget -qO- http://127.0.0.1:9867/metrics >/tmp/metrics 2>&1; grep '{pattern}' /tmp/metrics"):
         if time.monotonic() > deadline:
-            raise TimeoutError(f"the daemon never exported {pattern}")
+            seen = guest.run("grep -E '^(wget|threadfit_workloads|threadfit_sweeps)' /tmp/metrics; tail /tmp/errors")
+            raise TimeoutError(f"the daemon never exported {pattern}:\n{seen}")
         time.sleep(0.5)
 
 
