@@ -18,13 +18,16 @@ constexpr std::size_t max_pending = 4096;
 constexpr std::uint64_t notable_work_ns = 20'000'000;
 constexpr std::uint64_t least_framework_bytes = 1 << 20;
 
-// A program loads its libraries as it starts, and an interpreter at any time.
-bool may_become_ml(const ProcessEntry& process) {
+// A program loads its libraries as it starts, and an interpreter at any time. On a crowded CPU or a slow mount a start
+// can take any time at all, but little of that is CPU time.
+bool may_become_ml(const ProcessEntry& process, std::uint64_t cpu_ns_at_inspection) {
   constexpr double start_up_seconds = 10;
+  constexpr std::uint64_t start_up_cpu_ns = 1'000'000'000;
   constexpr double least_gap_seconds = 0.5;
   const Inspection& last = *process.inspection;
   if (is_ml_process(process) || seconds_since_boot() < last.taken_at + least_gap_seconds) return false;
-  return last.taken_at < start_seconds(process.id) + start_up_seconds || has_runtime(last, &Runtime::is_interpreter);
+  return last.taken_at < start_seconds(process.id) + start_up_seconds || cpu_ns_at_inspection < start_up_cpu_ns ||
+         has_runtime(last, &Runtime::is_interpreter);
 }
 
 ProcessEntry* find_process(ProcessTable& table, TaskId id) {
@@ -42,7 +45,8 @@ bool Inspections::is_due(const ProcessEntry& process) const {
   // A sleeper that a sweep happens to find runnable counts as busy, but has not done anything.
   const bool has_woken = process.busy && !seen.busy && (remapped || process.cpu_ns > seen.cpu_ns + notable_work_ns);
   if (seen.comm != process.comm || has_woken || (process.is_stuck && !seen.is_stuck)) return true;
-  if (process.virtual_bytes > seen.most_virtual_bytes + least_framework_bytes && may_become_ml(process)) return true;
+  const bool has_grown = process.virtual_bytes > seen.most_virtual_bytes + least_framework_bytes;
+  if (has_grown && may_become_ml(process, seen.cpu_ns)) return true;
   return repeats_allowed_ && sweep_ - seen.sweep >= (remapped ? sweeps_between_inspections : sweeps_until_stale);
 }
 
