@@ -82,7 +82,7 @@ Action define_daemon(CLI::App& command) {
   add_watch_options(command, options->flags);
   command.footer(
       "It serves /metrics, /report.json, /healthz, and an HTML report at /.\n"
-      "DaemonOptions win over the file. It stays in the foreground, and logs to stderr.");
+      "Options win over the file. It stays in the foreground, and logs to stderr.");
   return [&command, options] {
     if (command.count("--check-config") == 0) {
       run_service([&] { return combine(command, options->config, options->flags); });
