@@ -63,6 +63,12 @@ bool ContinuousMonitor::awaits_burst() const {
   return profiles_.is_sampling() && newest().time < last_burst_at_ + longest_look_seconds;
 }
 
+// Newcomers wait only for each other, and not for an earlier burst that is still naming a crowd's code.
+bool ContinuousMonitor::awaits_newcomers() const {
+  const auto is_sampling = [&](TaskId id) { return profiles_.is_sampling(id); };
+  return awaits_burst() && std::ranges::any_of(newcomers_in_last_burst_, is_sampling);
+}
+
 // When CPUs have gone offline or come online, the topology and every mask read so far are out of date.
 Snapshot ContinuousMonitor::sweep_current_cpus() {
   auto snapshot = collector_.sweep(history_.empty() ? nullptr : &newest());
@@ -132,12 +138,13 @@ void ContinuousMonitor::sample_those_due(std::span<const Snapshot> snapshots, bo
   const Snapshot& now = snapshots.back();
   // On a crowded node a burst on many jobs can take seconds, and a new job does not wait for it.
   const bool is_for_newcomers = queue_.has_newcomer_due(now.time, budget_, is_between_sweeps);
-  if ((look_ || awaits_burst()) && (!is_for_newcomers || last_burst_was_for_newcomers_)) return;
+  const bool looks_at_newcomers = look_ && !newcomers_in_last_burst_.empty();
+  if (is_for_newcomers ? looks_at_newcomers || awaits_newcomers() : look_ || awaits_burst()) return;
   auto due = queue_.take_due(now.time, budget_, is_between_sweeps);
   std::erase_if(due, [&](TaskId id) { return profiles_.is_sampling(id); });
   if (!due.empty()) {
     last_burst_at_ = now.time;
-    last_burst_was_for_newcomers_ = is_for_newcomers;
+    newcomers_in_last_burst_ = is_for_newcomers ? due : std::vector<TaskId>();
   }
   for (const auto& workload : now.workloads) {
     const bool may_differ = tracker_.is_unsettled(workload.id) || queue_.is_starting(workload.id);
@@ -169,8 +176,7 @@ void ContinuousMonitor::plan_next_step() {
   if (look_ || !std::ranges::all_of(newest().workloads, is_listed, &WorkloadSample::id)) {
     next_step_between_ = soon;
   } else {
-    next_step_between_ =
-        awaits_burst() && last_burst_was_for_newcomers_ ? INFINITY : std::max(soon, queue_.next_due_at(budget_));
+    next_step_between_ = awaits_newcomers() ? INFINITY : std::max(soon, queue_.next_due_at(budget_));
   }
   next_sweep_between_ = next_step_between_;
   if (collector_.awaits_candidates() && now < history_.back().time + inspection_wait_seconds) {

@@ -44,6 +44,7 @@ class ContinuousMonitor {
   const Snapshot& newest() const { return between_.empty() ? history_.back() : between_.back(); }
   bool looks_closely() const;
   bool awaits_burst() const;
+  bool awaits_newcomers() const;
   Snapshot sweep_current_cpus();
   Snapshot sweep();
   void judge(std::vector<WorkloadReport> windows);
@@ -77,7 +78,7 @@ class ContinuousMonitor {
   long sweeps_ = 0;
   std::size_t workloads_at_rest_ = 0;
   double last_burst_at_ = 0;
-  bool last_burst_was_for_newcomers_ = false;
+  std::vector<TaskId> newcomers_in_last_burst_;
   double last_search_at_ = 0;  // a workload that is found now was not running then
   double next_step_between_ = INFINITY;
   double next_sweep_between_ = INFINITY;  // a step before then only asks whether inspections have found a workload
