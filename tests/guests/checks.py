@@ -111,7 +111,7 @@ def check_faults() -> None:
 
     switch = "echo {} >/sys/devices/system/cpu/cpu1/online"
     with booted(x86_image(), "qemu-system-x86_64 -accel tcg,thread=multi -cpu Haswell,check=off -smp 2") as guest:
-        with guest.job("omp_job 600", {"OMP_NUM_THREADS": "8", "GOMP_SPINCOUNT": "INFINITE"}) as pid:
+        with guest.job("omp_job 600 scalar", {"OMP_NUM_THREADS": "8", "GOMP_SPINCOUNT": "INFINITE"}) as pid:
             for daemon in ("daemon", "daemon --no-bpf"):
                 guest.run(f"threadfit {daemon} --interval 300ms 2>/tmp/log & daemon=$!")
                 check(f"{daemon} advises a thread for each of two CPUs", *awaited(advises(2)))

@@ -20,7 +20,7 @@ namespace {
 
 volatile unsigned sink;
 
-// Integer work that no wider instruction set would speed up.
+// Integer work, which the compiler may vectorise across the items of a loop.
 unsigned churn(unsigned value, int rounds) {
   for (int i = 0; i < rounds; ++i) value = (value ^ value >> 13) * 0x5bd1e995U + 1;
   return value;
@@ -30,6 +30,14 @@ void parallel_loop(int items, int rounds) {
   unsigned total = 0;
 #pragma omp parallel for reduction(+ : total)
   for (int i = 0; i < items; ++i) total += churn(i, rounds);
+  sink = total;
+}
+
+// The same, but each item starts from the last, so that no wider instruction set would speed it up.
+void scalar_loop() {
+  unsigned total = 0;
+#pragma omp parallel for reduction(+ : total)
+  for (int i = 0; i < 480; ++i) total = churn(total + i, 100);
   sink = total;
 }
 
@@ -93,6 +101,7 @@ int main(int argc, char** argv) {
   const std::map<std::string, std::function<void()>> modes{{"team", [] { parallel_loop(480, 100); }},
                                                            {"coarse", [] { parallel_loop(480, 100000); }},
                                                            {"partly-serial", partly_serial},
+                                                           {"scalar", scalar_loop},
                                                            {"dense", dense},
                                                            {"children", in_a_child},
                                                            {"hang", fork_after_a_team},
