@@ -130,8 +130,9 @@ def check_faults() -> None:
             guest.run("(sleep 3; date -s 2001-01-01) >/dev/null &")
             [report] = guest.threadfit("diagnose", f"--duration 6s {pid}")["workloads"]
             check("diagnose is unmoved by a clock step", fault(report, "oversubscription") is not None, report)
-            guest.run(f"(sleep 3; {switch.format(0)}) &")
-            [report] = guest.threadfit("diagnose", f"--duration 6s {pid}")["workloads"]
+            # Emulated, and beside eight spinning threads, diagnose can take over 3 s to start watching.
+            guest.run(f"(sleep 10; {switch.format(0)}) &")
+            [report] = guest.threadfit("diagnose", f"--duration 15s {pid}")["workloads"]
             honest = not report["findings"] and "went offline" in json.dumps(report["not_checked"])
             check("diagnose judges no window in which a CPU went offline, and says so", honest, report)
 
