@@ -66,6 +66,7 @@ std::uint64_t choose_mmap_threshold(const Facts& facts, const ProcessWindow& pro
 void leave_to_the_code(Verdict& verdict, std::string advice) {
   verdict.finding.speedup = std::nullopt;
   verdict.finding.severity = Severity::note;
+  verdict.is_close = false;
   verdict.intent.manual.push_back(std::move(advice));
 }
 
@@ -124,7 +125,11 @@ Outcome check_allocator_churn(const Facts& facts) {
   // Fresh pages are also cold in the caches and the TLB, which slows the job's own code a little too.
   const double share = facts.time.memory / useful;
   const double gain = gain_without(std::min(1.2 * share, (1 + share) / 2));
-  if (gain < least_warning_gain) return Clear{};
+  const ProcessWindow& worst = *faults.worst;
+  const bool is_shared = worst.shared_swing_share > 0.5;
+  const bool has_cache = loads(worst, &Runtime::caches_memory);
+  const bool is_close = !is_shared && !has_cache && is_close_to_warning(gain);  // for those it is at most a note
+  if (gain < least_warning_gain) return Clear{is_close};
   if (const auto missing = lacks_runtimes(facts)) return *missing;
 
   Verdict verdict{{.severity = severity_of(gain),
@@ -134,11 +139,11 @@ Outcome check_allocator_churn(const Facts& facts) {
                        faults.per_second, 100 * share)},
                    .evidence = {{"page_faults_per_second", faults.per_second}, {"kernel_memory_share", share}},
                    .speedup = around(gain)}};
-  const ProcessWindow& worst = *faults.worst;
-  if (worst.shared_swing_share > 0.5) {
+  verdict.is_close = is_close;
+  if (is_shared) {
     leave_to_the_code(verdict,
                       "the pages are files or shared memory, which no allocator setting reaches: reuse the mappings");
-  } else if (loads(worst, &Runtime::caches_memory)) {
+  } else if (has_cache) {
     leave_to_the_code(verdict, "its allocator already caches memory, so reuse buffers in the code");
   } else {
     advise_on_malloc(verdict, facts, worst);

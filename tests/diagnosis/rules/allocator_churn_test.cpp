@@ -36,6 +36,20 @@ TEST(AllocatorChurn, TheCacheIsSharedOutAmongAllProcessesWithinHalfOfTheFreeMemo
               Contains(HasSubstr("2048 MiB more, of the 5000 MiB that the limit of cgroup /job")));
 }
 
+TEST(AllocatorChurn, AShareNearTheLineIsACloseCallOnEitherSide) {
+  const auto with_faults = [](double share) {
+    Scene scene = churning(1, 100'000);
+    scene.processes[0].threads[0].doing = {interpreting(1 - share), in_kernel(share, Mode::fault)};
+    return scene.diagnose();
+  };
+  EXPECT_EQ(verdict_of(with_faults(0.15)), "healthy");
+  EXPECT_TRUE(with_faults(0.15).is_close_call);
+  EXPECT_EQ(verdict_of(with_faults(0.19)), "allocator-churn");
+  EXPECT_TRUE(with_faults(0.19).is_close_call);
+  EXPECT_FALSE(with_faults(0.03).is_close_call);
+  EXPECT_FALSE(with_faults(0.4).is_close_call);
+}
+
 TEST(AllocatorChurn, PeaksAndThreadsArenasCount) {
   Scene scene = churning(1, 2048);
   EXPECT_EQ(scene.diagnose().plan.env, thresholds(32, 1024));
