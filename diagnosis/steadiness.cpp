@@ -14,6 +14,8 @@ namespace {
 
 // A half of fewer snapshots says too little about threads' states to disagree.
 constexpr std::size_t least_half_snapshots = 6;
+// An estimate from a fifth of a second errs by about 1.3 times, and this is a fault even if it erred so twice over.
+constexpr double least_glaring_gain = least_warning_gain * 1.3 * 1.3;
 
 std::map<TaskId, std::string> verdicts_of(const Report& report) {
   std::map<TaskId, std::string> verdicts;
@@ -86,12 +88,31 @@ void add_samples(WorkloadSample& later, const WorkloadSample& earlier) {
   later.profile = std::make_shared<const Profile>(std::move(both));
 }
 
+const Finding* leading_fault_with_gain(const WorkloadReport& workload) {
+  return has_faults(workload.findings) && workload.findings.front().speedup ? &workload.findings.front() : nullptr;
+}
+
+bool may_have_critical_fault(const WorkloadReport& workload) {
+  const Finding* fault = leading_fault_with_gain(workload);
+  return fault != nullptr && severity_of(fault->speedup->high) == Severity::critical;
+}
+
+bool has_glaring_fault(const WorkloadReport& workload) {
+  const Finding* fault = leading_fault_with_gain(workload);
+  return fault != nullptr && fault->confidence == Confidence::sure &&
+         (fault->severity == Severity::critical || midpoint(*fault->speedup) >= least_glaring_gain);
+}
+
 }  // namespace
+
+bool is_in_doubt(const WorkloadReport& workload) {
+  return workload.is_close_call && !has_glaring_fault(workload);
+}
 
 bool is_steady(const Recording& recording) {
   const auto& snapshots = recording.snapshots;
   const Report whole = diagnose(recording.machine, snapshots, {});
-  if (std::ranges::any_of(whole.workloads, &WorkloadReport::is_close_call)) return false;
+  if (std::ranges::any_of(whole.workloads, is_in_doubt)) return false;
   const std::size_t middle = snapshots.size() / 2;
   if (middle < least_half_snapshots) return true;
 
@@ -108,12 +129,8 @@ bool is_steady(const Recording& recording) {
 
 bool is_glaring(const Machine& machine, std::span<const Snapshot> snapshots, bool needs_proof) {
   const auto workloads = diagnose(machine, snapshots, {}).workloads;
-  return !workloads.empty() && std::ranges::all_of(workloads, [&](const WorkloadReport& workload) {
-    if (!has_faults(workload.findings) || !workload.findings.front().speedup) return false;
-    const Finding& fault = workload.findings.front();
-    if (!needs_proof) return severity_of(fault.speedup->high) == Severity::critical;
-    return fault.severity == Severity::critical && fault.confidence == Confidence::sure && !workload.is_close_call;
-  });
+  return !workloads.empty() &&
+         std::ranges::all_of(workloads, needs_proof ? has_glaring_fault : may_have_critical_fault);
 }
 
 bool prolong(Recording& recording, Recording later) {

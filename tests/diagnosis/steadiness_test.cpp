@@ -40,6 +40,18 @@ TEST(Steadiness, AClearVerdictNeedsOneSecond) {
   EXPECT_TRUE(is_steady(second_of(blas_job_on(8))));
 }
 
+TEST(Steadiness, ALargeFaultNeedsLessEvenIfItIsNotCritical) {
+  const auto ends_early = [](const Recording& recording) {
+    return is_glaring(recording.machine, recording.snapshots, true);
+  };
+  const Recording large = second_of(crowd(0.6));
+  ASSERT_EQ(diagnose(large).workloads.at(0).findings.at(0).severity, Severity::warning);
+  EXPECT_TRUE(is_glaring(large.machine, large.snapshots, false));
+  EXPECT_TRUE(ends_early(large));
+  EXPECT_FALSE(ends_early(second_of(crowd(0.4))));
+  EXPECT_FALSE(ends_early(second_of(blas_job_on(8))));
+}
+
 TEST(Steadiness, ACloseCallNeedsMore) {
   EXPECT_FALSE(is_steady(second_of(crowd(0.2))));
 }
@@ -50,6 +62,16 @@ TEST(Steadiness, SoDoHalvesThatDisagree) {
   for (Thread& thread : calm.processes[0].threads) thread = {.run = 0.001, .state = 'S'};
   ASSERT_TRUE(prolong(recording, second_of(calm, &recording)));
   EXPECT_FALSE(is_steady(recording));
+}
+
+TEST(Steadiness, ACloseCallBehindAGlaringFaultLeavesNoDoubt) {
+  const auto is_in_doubt_beside = [](const Scene& scene) {
+    WorkloadReport report = scene.diagnose();
+    report.is_close_call = true;
+    return is_in_doubt(report);
+  };
+  EXPECT_FALSE(is_in_doubt_beside(crowd(0.9)));
+  EXPECT_TRUE(is_in_doubt_beside(crowd(0.4)));
 }
 
 TEST(Steadiness, AProlongedWatchUsesAllItsSamplesAndSaysSo) {
