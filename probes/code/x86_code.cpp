@@ -87,25 +87,22 @@ struct Operation {
 };
 
 Operation operation_of(ZydisMnemonic mnemonic) {
-  static const auto operations = [] {
-    const Names fused{"fmadd*", "fmsub*", "fnmadd*", "fnmsub*", "dpbf16ps", "pdp*", "tdp*"};
-    const Names products{"mulp*", "muls*", "pmul*", "pmadd*", "dpp*"};
-    const Names others{"addp*", "adds*", "subp*", "subs*", "divp*",  "divs*", "sqrt*", "rsqrt*", "rcp*",
-                       "maxp*", "maxs*", "minp*", "mins*", "haddp*", "padd*", "psub*", "scalef*"};
-    std::array<Operation, ZYDIS_MNEMONIC_MAX_VALUE + 1> table{};
-    for (std::size_t i = 0; i < table.size(); ++i) {
-      std::string_view name = ZydisMnemonicGetString(static_cast<ZydisMnemonic>(i));
-      if (name.starts_with('v')) name.remove_prefix(1);
-      auto& operation = table[i];
-      operation.fused = matches_any(name, fused);
-      operation.multiplies = operation.fused || matches_any(name, products);
-      operation.arithmetic = operation.multiplies || matches_any(name, others);
-      operation.scalar = !name.starts_with('p') && !name.starts_with('t') &&
-                         (name.ends_with("ss") || name.ends_with("sd") || name.ends_with("sh"));
-    }
-    return table;
-  }();
-  return operations[mnemonic];
+  // Matching names is slow, and a job's loops use few of the mnemonics.
+  thread_local std::map<ZydisMnemonic, Operation> known;
+  if (const auto found = known.find(mnemonic); found != known.end()) return found->second;
+  static const Names fused{"fmadd*", "fmsub*", "fnmadd*", "fnmsub*", "dpbf16ps", "pdp*", "tdp*"};
+  static const Names products{"mulp*", "muls*", "pmul*", "pmadd*", "dpp*"};
+  static const Names others{"addp*", "adds*", "subp*", "subs*", "divp*",  "divs*", "sqrt*", "rsqrt*", "rcp*",
+                            "maxp*", "maxs*", "minp*", "mins*", "haddp*", "padd*", "psub*", "scalef*"};
+  std::string_view name = ZydisMnemonicGetString(mnemonic);
+  if (name.starts_with('v')) name.remove_prefix(1);
+  Operation& operation = known[mnemonic];
+  operation.fused = matches_any(name, fused);
+  operation.multiplies = operation.fused || matches_any(name, products);
+  operation.arithmetic = operation.multiplies || matches_any(name, others);
+  operation.scalar = !name.starts_with('p') && !name.starts_with('t') &&
+                     (name.ends_with("ss") || name.ends_with("sd") || name.ends_with("sh"));
+  return operation;
 }
 
 int vector_bits(const Instruction& instruction) {
