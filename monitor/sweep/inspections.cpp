@@ -54,6 +54,8 @@ void Inspections::want(const ProcessEntry& process) {
   if (process.kernel_thread || pending_.contains(process.id) || pending_.size() >= max_pending) return;
   if (!is_due(process)) return;
   Seen& seen = seen_[process.id];
+  // After an exec, the size of the program before says nothing.
+  if (!process.inspection || seen.comm != process.comm) seen.most_virtual_bytes = 0;
   seen = {.comm = process.comm,
           .virtual_bytes = process.virtual_bytes,
           .most_virtual_bytes = std::max(seen.most_virtual_bytes, process.virtual_bytes),

@@ -9,13 +9,18 @@ namespace threadfit::test {
 namespace {
 
 // Whether a native program, long after it started and with no budget for repeats, is looked at again when it grows.
-bool is_inspected_on_growing(std::uint64_t cpu_ns) {
+bool is_inspected_on_growing(std::uint64_t cpu_ns, std::uint64_t bytes_before_exec = 0) {
   ProcessTable table;
   ProcessEntry& process = table[getpid()];
   process.id = {getpid(), 0};  // it started at boot
   process.cpu_ns = cpu_ns;
   Inspections inspections(false);
   inspections.allow_repeats(false);
+  process.virtual_bytes = bytes_before_exec;
+  inspections.want(process);
+  inspections.collect(table, 60);
+  process.inspection = nullptr;
+  process.virtual_bytes = 0;
   inspections.want(process);
   inspections.collect(table, 60);
   process.inspection = std::make_shared<Inspection>(Inspection{.taken_at = seconds_since_boot() - 1});
@@ -29,6 +34,10 @@ bool is_inspected_on_growing(std::uint64_t cpu_ns) {
 TEST(Inspections, AProgramThatHasHardlyRunMayStillBeLoadingItsLibraries) {
   EXPECT_TRUE(is_inspected_on_growing(20'000'000));
   EXPECT_FALSE(is_inspected_on_growing(60'000'000'000));
+}
+
+TEST(Inspections, SoMayOneThatALargerProgramStarted) {
+  EXPECT_TRUE(is_inspected_on_growing(20'000'000, 1 << 30));
 }
 
 }  // namespace
