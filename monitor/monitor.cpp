@@ -27,7 +27,10 @@ std::vector<TaskId> ids_of(const Snapshot& snapshot) {
 }  // namespace
 
 Monitor::Monitor(Machine machine, const Settings& settings)
-    : machine_(std::move(machine)), settings_(settings), collector_(machine_.topology) {
+    : machine_(std::move(machine)),
+      socket_(settings.socket),
+      may_load_bpf_(settings.bpf),
+      collector_(machine_.topology) {
   Settings without_bpf = settings;
   without_bpf.bpf = false;
   collector_.configure(without_bpf);
@@ -38,10 +41,10 @@ Recording Monitor::observe(double seconds, const std::stop_token& stop, bool may
   std::stop_source enough;
   const std::stop_callback pass_on(stop, [&] { enough.request_stop(); });
   collector_.discover_afresh();
-  if (settings_.bpf && collector_.count_threads() >= least_threads_for_bpf) {
+  if (may_load_bpf_ && collector_.count_threads() >= least_threads_for_bpf) {
     collector_.use_bpf();
     collector_.describe_probes(machine_.probes);
-    settings_.bpf = false;  // it is tried once
+    may_load_bpf_ = false;
   }
 
   std::vector<Snapshot> snapshots{collector_.sweep(nullptr)};
@@ -61,7 +64,7 @@ Recording Monitor::observe(double seconds, const std::stop_token& stop, bool may
     const double now = seconds_since_boot();
     if (snapshots.size() == 1) {
       profiles_.start(snapshots.front(), snapshot, ids_of(snapshot),
-                      {.seconds = end - now, .stop = enough.get_token(), .socket = settings_.socket});
+                      {.seconds = end - now, .stop = enough.get_token(), .socket = socket_});
       gpus_.start(snapshot, end - now, stop);
     }
     // Where sweeps are slow there are fewer of them, so that we stay a small load on what we measure.

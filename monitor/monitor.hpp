@@ -27,7 +27,8 @@ class Monitor {
   Recording observe(double seconds, const std::stop_token& stop, bool may_stop_early);
 
   Machine machine_;
-  Settings settings_;
+  SocketSettings socket_;
+  bool may_load_bpf_;  // it is tried once
   Collector collector_;
   Profiles profiles_;
   StackWatch stacks_;
