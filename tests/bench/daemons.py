@@ -18,7 +18,8 @@ LOOPBACK = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 @contextmanager
 def started(*command: str | Path) -> Iterator[subprocess.Popen[str]]:
-    with subprocess.Popen(command, text=True, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, text=True, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as process:
         try:
             yield process
         finally:

@@ -1,18 +1,22 @@
-"""What watching costs jobs that keep switching between threads, as root and as an ordinary user."""
+"""What watching costs jobs that keep switching between threads, as root and as an ordinary user.
+
+One job runs throughout. Its speed in each watch is set against that just before and just after, which cancels drift.
+"""
 
 from __future__ import annotations
 
 import os
 import shutil
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
-from daemons import BUILD, THREADFIT, await_total, free_address, started
+from daemons import BUILD, THREADFIT, free_address, scrape, started, total
 
 USERS: dict[str, list[str]] = {
     "root": [],
@@ -24,57 +28,77 @@ JOBS: dict[str, tuple[list[str], list[str]]] = {
     "sleeping team, 20 us of work": ([*PASSIVE, "OMP_NUM_THREADS=2"], ["work=0.02"]),
     "sleeping team of 4, 100 us": ([*PASSIVE, "OMP_NUM_THREADS=4"], ["work=0.1"]),
 }
+BASELINE_SECONDS = 0.4
+# With these the daemon samples a job for half of the time. By default it is at most 7% of a new job's first minute.
+RAISED = 'interval = "1s"\n[probes]\nsweeps_between_profiles = 1\nbudget_cpus = 1.0\n'
+TIMES_AS_OFTEN = 7
+
+Job = subprocess.Popen[str]
 
 
-def throughput(command: list[str], watcher: Callable[[int], list[str]] | None) -> float:
-    with started(*command) as job, ExitStack() as stack:
-        assert job.stdout
-        while job.stdout.readline().strip() != "ready":
-            continue
-        if watcher:
-            stack.enter_context(started(*watcher(job.pid)))
-        line = job.stdout.readline()
-    return float(line.removeprefix("throughput="))
+def speed_during(job: Job, action: Callable[[], object]) -> float:
+    def steps() -> int:
+        assert job.stdin and job.stdout
+        print(file=job.stdin, flush=True)
+        return int(job.stdout.readline())
+
+    before, start = steps(), time.perf_counter()
+    action()
+    return (steps() - before) / (time.perf_counter() - start)
 
 
-def report(title: str, ratios: list[float]) -> None:
-    margin = 2 * statistics.stdev(ratios) / len(ratios) ** 0.5
-    print(f"{title:56} loses {100 * (1 - statistics.mean(ratios)):5.1f}% +- {100 * margin:.1f}", flush=True)
+def speed_for(job: Job, seconds: float) -> float:
+    return speed_during(job, partial(time.sleep, seconds))
 
 
-def under_diagnose(folder: str, pairs: int, seconds: int) -> None:
+def report(title: str, job: Job, watches: int, watch: Callable[[], object], times_as_often: int = 1) -> None:
+    """Gives the median, since a host's other guests can stall any one watch, with about two standard errors."""
+    losses = []
+    after = speed_for(job, BASELINE_SECONDS)
+    for _ in range(watches):
+        before, during, after = after, speed_during(job, watch), speed_for(job, BASELINE_SECONDS)
+        losses.append(100 * (1 - 2 * during / (before + after)) / times_as_often)
+    low, median, high = statistics.quantiles(losses)
+    print(f"{title:64} loses {median:5.2f}% +- {1.86 * (high - low) / watches**0.5:.2f}", flush=True)
+
+
+def diagnose(command: list[str]) -> None:
+    status = subprocess.run(command, stdout=subprocess.DEVNULL).returncode
+    assert status in (0, 1), "it judged nothing"
+
+
+def under_diagnose(folder: str, watches: int) -> None:
     threadfit, program = (shutil.copy(path, folder) for path in (THREADFIT, BUILD / "tests/switch_job"))
     for name, (launcher, options) in JOBS.items():
         for who, user in USERS.items():
-            def watcher(pid: int) -> list[str]:
-                return [*user, threadfit, "diagnose", f"--duration={seconds}s", "--socket", "", str(pid)]
-
-            command = [*user, *launcher, program, f"seconds={seconds + 0.1}", *options]
-            ratios = [throughput(command, watcher) / throughput(command, None) for _ in range(pairs)]
-            report(f"{name}, {who}, {seconds} s", ratios)
+            with started(*user, *launcher, program, *options) as job:
+                for seconds in (1, 3):
+                    command = [*user, threadfit, "diagnose", f"--duration={seconds}s", "--socket", "", str(job.pid)]
+                    report(f"{name}, {who}, {seconds} s", job, watches, partial(diagnose, command))
 
 
-def under_daemon(pairs: int) -> None:
-    """Each new job gets the daemon's closest looks within these 10 s, so a minute's loss is smaller."""
-    launcher, options = JOBS["pipe ping-pong"]
-    command = [*launcher, str(BUILD / "tests/switch_job"), "seconds=10", *options]
-    ratios = []
-    for _ in range(pairs):
+def under_daemon(folder: str, watches: int) -> None:
+    """A minute's loss is far below the noise, so it is measured at a raised rate, from the daemon's start."""
+    raised = Path(folder, "raised.toml")
+    raised.write_text(RAISED)
+
+    def watch() -> None:
         address = free_address()
-        with started(THREADFIT, "daemon", "--listen", address, "--socket", ""):
-            await_total(address, "threadfit_sweeps_total", 1)
-            watched = throughput(command, None)
-        time.sleep(0.2)
-        ratios.append(watched / throughput(command, None))
-    report("pipe ping-pong, its first 10 s under the daemon", ratios)
+        with started(THREADFIT, "daemon", "--listen", address, "--socket", "", f"--config={raised}"):
+            time.sleep(3)
+            assert total(scrape(address), "threadfit_workloads") == 1
+
+    launcher, options = JOBS["pipe ping-pong"]
+    with started(*launcher, BUILD / "tests/switch_job", *options) as job:
+        report("pipe ping-pong, a minute under the daemon", job, watches, watch, TIMES_AS_OFTEN)
 
 
 def main() -> None:
-    pairs = int(sys.argv[1]) if len(sys.argv) > 1 else 12
+    watches = int(sys.argv[1]) if len(sys.argv) > 1 else 24
     with tempfile.TemporaryDirectory() as folder:
         Path(folder).chmod(0o755)
-        under_diagnose(folder, pairs, int(sys.argv[2]) if len(sys.argv) > 2 else 1)
-    under_daemon(max(2, pairs // 3))
+        under_diagnose(folder, watches)
+        under_daemon(folder, watches)
 
 
 if __name__ == "__main__":
