@@ -6,6 +6,7 @@
 #include <set>
 
 #include "diagnosis/diagnose.hpp"
+#include "diagnosis/steadiness.hpp"
 #include "diagnosis/window/rest.hpp"
 #include "diagnosis/window/window.hpp"
 #include "probes/clock.hpp"
@@ -15,10 +16,8 @@ namespace threadfit {
 namespace {
 
 constexpr double shortest_window_seconds = 0.5;
-constexpr double longest_burst_seconds = 0.5;
-constexpr double shortest_step_seconds = 0.0625;  // the pace of `diagnose`
-constexpr double longest_look_seconds = 3;        // naming the sampled code can hang on a dead mount
-constexpr double inspection_wait_seconds = 2;     // for those that may show a new workload
+constexpr double longest_look_seconds = 3;     // naming the sampled code can hang on a dead mount
+constexpr double inspection_wait_seconds = 2;  // for those that may show a new workload
 
 bool contains(const Snapshot& snapshot, TaskId workload) {
   return std::ranges::contains(snapshot.workloads, workload, &WorkloadSample::id);
@@ -26,7 +25,7 @@ bool contains(const Snapshot& snapshot, TaskId workload) {
 
 bool is_clear_fault(const WorkloadReport& window) {
   return has_faults(window.findings) && window.findings.front().confidence != Confidence::worth_a_try &&
-         (window.findings.front().severity == Severity::critical || !window.is_close_call);
+         (window.findings.front().severity == Severity::critical || !is_in_doubt(window));
 }
 
 double boot_unix_seconds() {
@@ -168,10 +167,10 @@ void ContinuousMonitor::update_budgets() {
   budget_.update(newest().time, sampling + gpu + cpu_seconds_["close-look"], (1 - inspections_share) * cpus);
 }
 
-// Where sweeps are slow there are fewer of them, so that we stay a small load on what we measure.
 void ContinuousMonitor::plan_next_step() {
   const double now = seconds_since_boot();
-  const double soon = std::max(now, newest().time + std::max(shortest_step_seconds, 10 * sweep_cpu_seconds_));
+  const double gap = seconds_between_steps(sweep_cpu_seconds_, budget_.allows(Urgency::newcomer));
+  const double soon = std::max(now, newest().time + gap);
   const auto is_listed = [&](TaskId id) { return latest_.contains(id); };
   if (look_ || !std::ranges::all_of(newest().workloads, is_listed, &WorkloadSample::id)) {
     next_step_between_ = soon;
@@ -179,7 +178,7 @@ void ContinuousMonitor::plan_next_step() {
     next_step_between_ = awaits_newcomers() ? INFINITY : std::max(soon, queue_.next_due_at(budget_));
   }
   next_sweep_between_ = next_step_between_;
-  if (collector_.awaits_candidates() && now < history_.back().time + inspection_wait_seconds) {
+  if (collector_.awaits_candidates() && now < awaits_candidates_until_) {
     next_step_between_ = std::min(next_step_between_, now + shortest_step_seconds);
   }
   if (!looks_closely()) next_step_between_ = INFINITY;
@@ -266,6 +265,7 @@ Report ContinuousMonitor::step() {
   cpu_seconds_["rules"] += thread_cpu_seconds() - swept;
   report.probe_cpu_seconds = cpu_seconds_;
   sweep_cpu_seconds_ = swept - started;
+  awaits_candidates_until_ = seconds_since_boot() + inspection_wait_seconds;
   plan_next_step();
   return report;
 }

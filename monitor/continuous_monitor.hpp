@@ -80,6 +80,7 @@ class ContinuousMonitor {
   double last_burst_at_ = 0;
   std::vector<TaskId> newcomers_in_last_burst_;
   double last_search_at_ = 0;  // a workload that is found now was not running then
+  double awaits_candidates_until_ = 0;
   double next_step_between_ = INFINITY;
   double next_sweep_between_ = INFINITY;  // a step before then only asks whether inspections have found a workload
   double sweep_cpu_seconds_ = 0;          // of the last one

@@ -94,12 +94,14 @@ std::vector<TaskId> SamplingQueue::take_due(double now, const ProbeBudget& budge
     due.emplace_back(*urgency, priority, entry.shape.demand_cpus, id);
   }
   std::ranges::sort(due, std::greater<>());
+  const bool has_newcomers = !due.empty() && std::get<Urgency>(due.front()) == Urgency::newcomer;
+  if (has_newcomers) std::erase_if(due, [](const auto& row) { return std::get<Urgency>(row) != Urgency::newcomer; });
+  const bool is_crowd = has_newcomers && due.size() > most_in_a_burst;
   std::vector<TaskId> taken;
   for (const auto& [urgency, priority, demand, id] : due) {
-    if (urgency != Urgency::newcomer && std::get<Urgency>(due.front()) == Urgency::newcomer) break;
     Entry& entry = workloads_.at(id);
     entry.is_passed_over = taken.size() == most_in_a_burst;
-    entry.is_in_a_crowd |= entry.is_passed_over;
+    entry.is_in_a_crowd |= is_crowd && !taken.empty();
     if (entry.is_passed_over) continue;
     entry.sampled_at = now;
     entry.is_being_sampled = true;

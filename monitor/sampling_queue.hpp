@@ -58,8 +58,8 @@ class SamplingQueue {
     std::optional<double> sampled_at;
     int bursts = 0;
     bool is_being_sampled = false;
-    bool is_passed_over = false;
-    bool is_in_a_crowd = false;  // it has been passed over, so it leaves what is kept for newcomers to later ones
+    bool is_passed_over = false;  // for the latest burst
+    bool is_in_a_crowd = false;   // it came with too many others to count as a newcomer
     bool is_worth_sampling = false;
     Seen seen;
     Shape shape;

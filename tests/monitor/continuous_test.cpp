@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "diagnosis/window/rest.hpp"
+#include "monitor/close_look.hpp"
 #include "monitor/lifetime/lifetimes.hpp"
 #include "monitor/sampling_queue.hpp"
 #include "probes/sampling/duty.hpp"
@@ -68,6 +69,41 @@ TEST(SamplingQueue, KeepsAFullNodeFreshAndTakesANewJobAtOnce) {
   EXPECT_THAT(queue.take_due(now + 1, budget, true), testing::ElementsAre(TaskId{999}));
 }
 
+TEST(SamplingQueue, OfACrowdOnlyTheYoungestStaysANewcomer) {
+  const Usage busy{.run_cpus = 1, .busy_threads = 1};
+  SamplingQueue queue;
+  queue.configure({});
+  ProbeBudget budget;
+  const auto note_all = [&](double now) {
+    for (int pid = 1; pid <= 40; ++pid) queue.note({pid, pid * 1'000'000ULL}, busy, {now, true});
+  };
+  note_all(100);
+  budget.update(100, 0, 0.01);
+  EXPECT_EQ(queue.take_due(100, budget, false).size(), 16U);
+
+  note_all(105);
+  budget.update(105, 0.8, 0.01);  // which leaves only what is kept for newcomers
+  EXPECT_THAT(queue.take_due(105, budget, false), testing::ElementsAre(testing::Field(&TaskId::id, 40)));
+}
+
+TEST(SamplingQueue, ANewJobStaysANewcomerBehindABacklog) {
+  const Usage busy{.run_cpus = 1, .busy_threads = 1};
+  const TaskId young{99, 1'000'000'000'000};
+  SamplingQueue queue;
+  queue.configure({});
+  ProbeBudget budget;
+  budget.update(900, 0, 0.01);
+  for (int pid = 1; pid <= 40; ++pid) queue.note({pid}, busy, {900});
+  queue.take_due(900, budget, false);
+  queue.note(young, busy, {1001});
+  EXPECT_THAT(queue.take_due(1001, budget, false), testing::ElementsAre(young));
+  queue.note(young, busy, {1002});
+  EXPECT_THAT(queue.take_due(1005, budget, false), testing::Not(testing::Contains(young)));
+
+  queue.note(young, busy, {1010, true});
+  EXPECT_THAT(queue.take_due(1010, budget, false), testing::ElementsAre(young));
+}
+
 TEST(Rest, IsOnlyWhereEveryThreadMerelyStirs) {
   const WorkloadSample before{.processes = {{.threads = {{.id = {1}}, {.id = {2}}}}}};
   const auto after = [&](auto change) {
@@ -83,6 +119,13 @@ TEST(Rest, IsOnlyWhereEveryThreadMerelyStirs) {
   EXPECT_FALSE(after([](ProcessSample& process) { process.threads[1].id = {3}; }));
   EXPECT_FALSE(after([](ProcessSample& process) { process.reaped_ns = 1; }));
   EXPECT_FALSE(after([](ProcessSample& process) { process.cpu_ns = 2'000'000'000; })) << "threads came and went";
+}
+
+TEST(CloseLook, SlowSweepsDoNotPutOffItsEndWhileTheBudgetLasts) {
+  EXPECT_EQ(seconds_between_steps(0.001, true), seconds_between_steps(0.001, false));
+  EXPECT_DOUBLE_EQ(seconds_between_steps(0.02, true), 0.2);
+  EXPECT_DOUBLE_EQ(seconds_between_steps(0.5, true), 2);
+  EXPECT_DOUBLE_EQ(seconds_between_steps(0.5, false), 5);
 }
 
 TEST(Duty, FallsAsAJobSwitchesMore) {
