@@ -14,7 +14,8 @@ namespace {
 
 // A half of fewer snapshots says too little about threads' states to disagree.
 constexpr std::size_t least_half_snapshots = 6;
-// An estimate from a fifth of a second errs by about 1.3 times, and this is a fault even if it erred so twice over.
+// One second's estimate varies by about 1.12 times, so that of a fifth is taken to vary by 1.3. This is still a fault
+// after two such errors.
 constexpr double least_glaring_gain = least_warning_gain * 1.3 * 1.3;
 
 std::map<TaskId, std::string> verdicts_of(const Report& report) {
