@@ -89,10 +89,19 @@ bool is_bound(const Facts& facts) {
 }
 
 CpuSet free_cores(const Facts& facts, const CpuSet& within) {
-  const CpuSet own = occupied_cpus(facts);
-  CpuSet free;
+  constexpr double most_load = 0.4;
+  const CpuSet occupied = occupied_cpus(facts);
+  std::multimap<double, CpuSet> cores_by_excess;
   for (const auto& [core, cpus] : facts.machine.topology.groups(&Cpu::core, within & facts.budget.permitted)) {
-    if (!(cpus & own).empty() || idle_cpus(facts.window, cpus) >= cpus.size() - 0.4) free |= cpus;
+    const double load = cpus.overlaps(occupied) ? 0 : cpus.size() - idle_cpus(facts.window, cpus);
+    cores_by_excess.emplace(std::max(0.0, load - most_load), cpus);
+  }
+  // threadfit's own load ends with the look. Where it ran is not known, so it excuses the least busy cores.
+  double own_left = facts.window.own_run;
+  CpuSet free;
+  for (const auto& [excess, cpus] : cores_by_excess) {
+    own_left -= excess;
+    if (own_left >= 0) free |= cpus;
   }
   return free;
 }

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "diagnosis/diagnose.hpp"
 #include "diagnosis/recorded.hpp"
 #include "exporters/text/terminal.hpp"
 #include "tests/support/scene.hpp"
@@ -69,6 +70,18 @@ TEST(NumaRemote, BoundThreadsMoveToTheirMemory) {
   EXPECT_EQ(report.usage.local_memory_share, 0.0);
   scene.processes[0].bytes_by_node = {{1, 1 << 30}};
   EXPECT_EQ(verdict_of(scene.diagnose()), "healthy");
+}
+
+TEST(NumaRemote, ACoreThatOnlyThreadfitKeepsBusyIsFree) {
+  Scene scene = bound_to({8, 9});
+  scene.processes[0].bytes_by_node = {{0, 1 << 30}};
+  scene.cpuset = CpuSet{0, 1, 8, 9};
+  scene.neighbours = {{.run = 0.6, .cpu = 0}};
+  EXPECT_FALSE(scene.diagnose().plan.cpus);
+
+  Recording recording = scene.record();
+  for (Snapshot& snapshot : recording.snapshots) snapshot.own_cpu_ns = std::exchange(snapshot.neighbours, {})[0].cpu_ns;
+  EXPECT_EQ(diagnose(recording.machine, recording.snapshots, {}).workloads.at(0).plan.cpus, CpuSet::parse("0-1"));
 }
 
 TEST(NumaRemote, MemorySpreadLikeTheThreadsIsLocalEnough) {
