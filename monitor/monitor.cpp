@@ -51,7 +51,7 @@ Recording Monitor::observe(double seconds, const std::stop_token& stop, bool may
   // The first sweep also sets things up. If that took long, its threads were read well after the time that it bears.
   if (seconds_since_boot() - snapshots.front().time > seconds / snapshots_wanted)
     snapshots = {collector_.sweep(nullptr)};
-  const double end = snapshots.front().time + seconds;
+  double end = snapshots.front().time + seconds;
   double next = snapshots.front().time + std::min(first_step_seconds, seconds / snapshots_wanted);
   bool have_ended = snapshots.back().workloads.empty();
   stacks_.start(snapshots.front(), end);
@@ -63,6 +63,7 @@ Recording Monitor::observe(double seconds, const std::stop_token& stop, bool may
     stacks_.follow(snapshot);
     const double now = seconds_since_boot();
     if (snapshots.size() == 1) {
+      end = std::max(end, now + least_sampled_share * seconds);
       profiles_.start(snapshots.front(), snapshot, ids_of(snapshot),
                       {.seconds = end - now, .stop = enough.get_token(), .socket = socket_});
       gpus_.start(snapshot, end - now, stop);

@@ -56,7 +56,7 @@ void poll_until(double end, std::span<Burst> bursts, double period, const std::s
     std::ranges::for_each(bursts, &Burst::pause);
     next_stack = now + between_stacks;
   }
-  // On a slow host, opening the buffers can take all of the time, and the first ones have samples by then.
+  // A stop may come while the buffers are opened, and the first ones have samples by then.
   std::ranges::for_each(bursts, &Burst::poll);
 }
 
@@ -85,7 +85,7 @@ std::vector<Reading<TimedProfile>> take_profiles(const std::vector<ProfileReques
   for (std::size_t i = 0; i < requests.size(); ++i) bursts.emplace_back(requests[i], period_of(i), duties[i]);
   auto counters = attach_counters(requests, duties);
   const double started = seconds_since_boot();
-  poll_until(end, bursts, period, stop);
+  poll_until(std::max(end, started + least_sampled_share * seconds), bursts, period, stop);
 
   const double now = seconds_since_boot();
   std::vector<Reading<TimedProfile>> profiles;
