@@ -30,6 +30,16 @@ bool Facts::is_feeder(const Team& team) const {
          role_of(*team.process) != ProcessRole::rank;
 }
 
+bool Facts::missed_work_of(const Team& team) const {
+  constexpr double usual_step_seconds = 0.3;
+  return time.sampled && team.has_barriers() && has_feeders(*team.process) &&
+         (team.is_between_steps || (*workload.profile)->seconds < usual_step_seconds);
+}
+
+bool Facts::saw_whole_steps() const {
+  return time.sampled && std::ranges::none_of(teams, [&](const Team& team) { return missed_work_of(team); });
+}
+
 Facts gather_facts(const Machine& machine, const Window& window, const WorkloadWindow& workload) {
   Facts facts{.machine = machine, .window = window, .workload = workload, .launch = find_launch(workload)};
   for (const auto& process : workload.processes) {

@@ -94,6 +94,11 @@ struct Facts {
   // Single threads that work for a parent, such as loaders.
   bool is_feeder(const Team& team) const;
   bool has_feeders(const ProcessWindow& process) const { return fed_pids.contains(process.pid); }
+
+  // A team that waits for its loaders works in one part of each step. Samples of less than a step do not show how much
+  // work it has, and so how the cores should be divided.
+  bool missed_work_of(const Team& team) const;
+  bool saw_whole_steps() const;
 };
 
 Facts gather_facts(const Machine& machine, const Window& window, const WorkloadWindow& workload);

@@ -182,7 +182,8 @@ class Model {
     // Within a short window, the others may have finished a step that a late member is still working on.
     double work = std::max(team.time.work(),
                            team.has_barriers() && team.callers == 1 ? team.threads * team.late_members_work : 0);
-    if (facts_.time.sampled && facts_.run > 0) {
+    if (facts_.missed_work_of(team)) work = running;
+    if (facts_.time.sampled && facts_.run > 0 && !facts_.missed_work_of(team)) {
       // The binomial error of the share of samples that are work.
       const double share = std::clamp(facts_.work() / facts_.run, 0.01, 1.0);
       work *= std::max(0.5, 1 + assumed_.sampling_errors * std::sqrt((1 - share) / (share * facts_.time.samples)));

@@ -52,6 +52,19 @@ TEST(Steadiness, ALargeFaultNeedsLessEvenIfItIsNotCritical) {
   EXPECT_FALSE(ends_early(second_of(blas_job_on(8))));
 }
 
+TEST(Steadiness, ATeamWithLoadersIsWatchedForWholeSteps) {
+  Scene scene = blas_job_on(2);
+  const Process loader{.runtimes = {"python"}, .threads = {{0.1, 0.9, {interpreting(1)}}}};
+  scene.processes.insert(scene.processes.end(), 2, loader);
+  Recording recording = second_of(scene);
+  ASSERT_TRUE(is_glaring(recording.machine, recording.snapshots, true));
+  auto& profile = recording.snapshots.back().workloads[0].profile;
+  Profile brief = **profile;
+  brief.seconds = 0.15;
+  profile = std::make_shared<const Profile>(brief);
+  EXPECT_FALSE(is_glaring(recording.machine, recording.snapshots, true));
+}
+
 TEST(Steadiness, ACloseCallNeedsMore) {
   EXPECT_FALSE(is_steady(second_of(crowd(0.2))));
 }

@@ -117,6 +117,16 @@ TEST_P(Structure, ATeamAndItsLoadersDivideTheCoresByTheirWork) {
   EXPECT_EQ(report.roles.back(), ProcessRole::loader);
 }
 
+TEST_P(Structure, ATeamThatWasSampledBetweenItsStepsIsNotTakenForIdle) {
+  scene.processes = {{.runtimes = torch, .threads = times(cpus, {2.0 / 3, 1.0 / 3, {spinning(1, "libgomp")}})}};
+  scene.processes[0].threads[0] = {.run = 0.35, .queued = 0.3};
+  const Process loader{.runtimes = torch, .threads = {{2.0 / 3, 1.0 / 3, {interpreting(1)}}}};
+  scene.processes.insert(scene.processes.end(), cpus / 2, loader);
+  const auto report = scene.diagnose();
+  EXPECT_GE(report.usage.recommended_threads.value_or(cores), cores / 3);
+  EXPECT_TRUE(report.is_close_call);
+}
+
 TEST_P(Structure, ALeaderThatWaitsForAPeerKeepsItsTeam) {
   for (const Doing& waiting : {spinning(0.65, "openmpi"), in_kernel(0.65, Mode::yield)}) {
     scene.processes = {{.runtimes = {"pytorch", "libgomp", "openmpi"}, .threads = times(cores, member(1, 0.65))}};

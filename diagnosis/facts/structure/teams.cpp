@@ -75,6 +75,12 @@ bool sleeps_at_barriers(const Team& team, double wakeups_per_second) {
          wakeups_per_second * longest_sleep >= team.leaders.asleep;
 }
 
+bool is_between_steps(const Team& team, const std::set<int>& leaders, std::span<const CodeTime> code_times) {
+  constexpr double most_share = 0.05;
+  const double led = cpus_in(code_times, [&](const CodeTime& code) { return leaders.contains(code.site->tid); });
+  return led < most_share * cpus_in(code_times) / team.threads && team.time.work() < most_share * team.time.running();
+}
+
 // No one thread leads, so the leader is taken to be whichever runs: alone, unless all the others run too.
 Account leader_of_turns(const Team& team) {
   const double demand = team.time.running() + team.time.queued + team.time.storage;
@@ -115,6 +121,7 @@ Team make_team(const ProcessAccount& account, const Pool* pool, std::span<const 
     team.serial = team.time.work() - (pool != nullptr ? team.time.parallel : 0);
     return team;
   }
+  team.is_between_steps = is_between_steps(team, leaders, code_times);
   // While the helpers work, a leader works beside them. The rest of its work is serial.
   const double beside_helpers = (team.time.work() - lead.work()) / (team.threads - 1);
   team.serial = std::clamp(lead.work() - beside_helpers, 0.0, lead.work() - lead.parallel);

@@ -69,7 +69,7 @@ Outcome check_cpu_throttling(const Facts& facts) {
   const bool sees_spinning = facts.time.sampled || facts.waiting_share() >= least_seen_waiting;
   const bool pays = sees_spinning && fitted.typical >= least_warning_gain;
   if (intent.resize && (pays || missized)) {
-    apply_forecast(finding, fitted, static_cast<bool>(facts.time.sampled));
+    apply_forecast(finding, fitted, facts.saw_whole_steps());
     finding.severity = std::max(Severity::warning, finding.severity);
     if (!pays) finding.details.push_back(fmt::format("for up to {:.1f}x, {}", gain_from_quota, raise));
     return Verdict{finding, intent};

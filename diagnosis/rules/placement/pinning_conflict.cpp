@@ -44,7 +44,7 @@ Outcome check_pinning_conflict(const Facts& facts) {
                                          stack.cpus.to_string(), stack.spare),
                   .details = {describe_binding(facts) + describe_spread(facts, stack), describe_waiting(facts)},
                   .evidence = scheduling_evidence(facts)};
-  apply_forecast(finding, forecast, static_cast<bool>(facts.time.sampled));
+  apply_forecast(finding, forecast, facts.saw_whole_steps());
   finding.evidence.insert({{"crowded_cpus", stack.cpus.to_string()}, {"spare_cpus", stack.spare}});
   for (const auto* neighbour : neighbours_on(facts.window, facts.workload, stack.cpus)) {
     if (!stack.cpus.contains(neighbour->affinity)) continue;

@@ -47,9 +47,9 @@ Outcome check_oversubscription(const Facts& facts) {
 
   Intent intent;
   const Forecast forecast = shrink_pools(facts, intent);
-  const bool is_close = is_close_to_warning(forecast.typical);
+  const bool is_close = is_close_to_warning(forecast.typical) || facts.missed_work_of(*team);
   if (forecast.typical < least_warning_gain || !intent.resize) return Clear{is_close};
-  apply_forecast(finding, forecast, static_cast<bool>(facts.time.sampled));
+  apply_forecast(finding, forecast, facts.saw_whole_steps());
   finding.details.insert(finding.details.begin(), describe_team(facts, *team->pool));
   if (!facts.time.sampled)
     finding.details.emplace_back("without instruction samples, the gain is only inferred from the queueing");
