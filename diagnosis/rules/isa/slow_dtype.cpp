@@ -33,7 +33,11 @@ bool computes_in(const Processor& processor, ShortFloat type) {
 
 // The one in which the user chose the type: PyTorch, for the kernels of the oneDNN inside it. May be null.
 const Runtime* library_of(const CodeTime& code) {
-  const Runtime* embedder = code.runtime != nullptr ? embedder_of(*code.process, *code.runtime) : nullptr;
+  if (code.runtime == nullptr) return nullptr;
+  // Two frameworks may each have a copy, and then only the file tells.
+  const Runtime* owner = runtime_of_file(code.site->module);
+  if (owner != nullptr && std::ranges::contains(owner->embeds, code.runtime->id)) return owner;
+  const Runtime* embedder = embedder_of(*code.process, *code.runtime);
   return embedder != nullptr ? embedder : code.runtime;
 }
 

@@ -18,6 +18,7 @@ namespace {
 // Below this share the calls are so short, or the serial part so long, that more threads are a gamble.
 constexpr double least_parallel_share = 0.55;
 constexpr double least_idle_cpus = 0.6;  // room for most of another thread
+constexpr double most_waiting_share = 0.35;
 
 // Whether something holds the pool back. A full-sized pool that sleeps has judged its work too small to share.
 bool is_held(const Facts& facts, const Pool& pool, int wanted, std::optional<double> share) {
@@ -178,10 +179,12 @@ Outcome check_idle_cores(const Facts& facts) {
   // Threads with time on their hands, such as a server's between requests, are not short of cores.
   int at_once = 0;
   for (const Team& team : facts.teams) at_once += std::min(team.callers * team.threads, count_busy(*team.process));
-  const bool saturated = facts.run >= 0.8 * at_once && facts.waiting_share() < 0.35;
+  const bool saturated = facts.run >= 0.8 * at_once && facts.waiting_share() < most_waiting_share;
   if (facts.queue_cause != QueueCause::none) return DoesNotApply{};
   if (!saturated) return Clear{};
-  if (find_uneven_team(facts)) return DoesNotApply{};  // it has more threads, and they wait
+  // It has more threads, and they wait. A team that is only a little uneven gains from more like any other.
+  const auto uneven = find_uneven_team(facts);
+  if (uneven && 1 - uneven->mean_work / uneven->slowest_work >= most_waiting_share) return DoesNotApply{};
   if (const auto missing = lacks_runtimes(facts)) return *missing;
   if (const auto bound = is_memory_bound(facts); bound && *bound) return DoesNotApply{};
   // Its place comes first, since more threads would only wait for the same distant memory.
@@ -195,7 +198,7 @@ Outcome check_idle_cores(const Facts& facts) {
   if (facts.time.sampled || parallel_share(facts) >= least_parallel_share) share = parallel_share(facts);
   if (share && *share < least_parallel_share) return check_unknown_library(facts);
   const Forecast forecast = grow_pools(facts, intent);
-  if (!intent.resize) return Clear{};
+  if (!intent.resize || (uneven && uneven->members >= intent.resize->threads)) return Clear{};
   const auto held = std::ranges::find_if(facts.pools, [&](const Pool& pool) {
     return is_held(facts, pool, intent.resize->threads, share) && !has_tiny_calls(facts, pool) &&
            (!share || pool.work >= 0.4 * pool.process->run || pool.work == 0);

@@ -58,6 +58,14 @@ TEST(SlowDtype, GeneratedKernelsGetTheAdviceOfTheFrameworkAroundThem) {
   EXPECT_THAT(report.findings.front().fix, HasSubstr("torch.float32"));
 }
 
+TEST(SlowDtype, OfTwoFrameworksTheOneThatHoldsTheKernelIsNamed) {
+  Doing kernels = converting(1, "onednn", ShortFloat::bfloat16, 64);
+  kernels.site.module = "libtensorflow_cc.so.2";
+  Scene scene = doing("pytorch", {kernels});
+  scene.processes[0].runtimes.emplace_back("tensorflow");
+  EXPECT_THAT(scene.diagnose().findings.at(0).message, HasSubstr("TensorFlow"));
+}
+
 TEST(WorkerChurn, CountsPythonsPartInStartingThreadsButNotItsWaitForTheLock) {
   Scene scene = doing("numpy", {interpreting(1)});
   scene.births.threads = 2000;
@@ -111,6 +119,17 @@ TEST(LoadImbalance, NamesTheThreadThatATeamWaitsFor) {
     EXPECT_NEAR(report.findings.front().speedup->high, 2.5, 0.1);
     EXPECT_TRUE(report.plan.env.empty());
   }
+}
+
+TEST(LoadImbalance, ALittleOfItDoesNotHideThatATeamIsHeldToFewCpus) {
+  const auto verdict_on_two_of_many = [](const std::vector<double>& shares) {
+    Scene scene = loop_with_shares(shares);
+    scene.machine = make_machine(1, 16, 1);
+    for (Thread& thread : scene.processes[0].threads) thread.mask = CpuSet{0, 1};
+    return verdict_of(scene.diagnose());
+  };
+  EXPECT_EQ(verdict_on_two_of_many({0.4, 0.99}), "idle-cores");
+  EXPECT_EQ(verdict_on_two_of_many({0.1, 0.99}), "load-imbalance");
 }
 
 TEST(LoadImbalance, IsNotAMemberThatIsOnlySlowerOrALeaderInSmallCalls) {
