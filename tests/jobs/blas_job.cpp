@@ -15,7 +15,7 @@ using Dgemm = void(int layout, int transpose_a, int transpose_b, int m, int n, i
                    int a_stride, const double* b, int b_stride, double beta, double* c, int c_stride);
 
 int main(int argc, char** argv) {
-  const Options options = read_options(argc, argv, {{"work", 50}, {"copies", 1}});
+  const Options options = read_options(argc, argv, {{"seconds", 3}, {"work", 50}, {"copies", 1}});
   const auto dgemm = load_symbol<Dgemm>("libopenblas.so.0", "cblas_dgemm");
   await_start();
   fork_copies(options.at("copies"));

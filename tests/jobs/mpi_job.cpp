@@ -14,7 +14,7 @@
 using namespace timed_steps;
 
 int main(int argc, char** argv) {
-  const Options options = read_options(argc, argv, {{"work", 0}, {"heavy_rank", 0}, {"weight", 1}});
+  const Options options = read_options(argc, argv, {{"seconds", 3}, {"work", 0}, {"heavy_rank", 0}, {"weight", 1}});
   const char* mpi = "libmpi.so.40";
   void* world = load_symbol<void>(mpi, "ompi_mpi_comm_world");  // what MPI_COMM_WORLD stands for
   const auto barrier = load_symbol<int(void*)>(mpi, "MPI_Barrier");

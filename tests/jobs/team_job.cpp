@@ -41,9 +41,15 @@ class Queue {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const Options options = read_options(
-      argc, argv,
-      {{"work", 0}, {"serial", 0}, {"wait_ms", 0}, {"loaders", 0}, {"item", 0}, {"callers", 1}, {"copies", 1}});
+  const Options options = read_options(argc, argv,
+                                       {{"seconds", 3},
+                                        {"work", 0},
+                                        {"serial", 0},
+                                        {"wait_ms", 0},
+                                        {"loaders", 0},
+                                        {"item", 0},
+                                        {"callers", 1},
+                                        {"copies", 1}});
   await_start();
 
   const auto loaders = static_cast<int>(options.at("loaders"));

@@ -31,7 +31,6 @@ inline void say(const std::string& line) {
 
 // The defaults, overridden by arguments such as work=1.5.
 inline Options read_options(int argc, char** argv, Options options) {
-  options.emplace("seconds", 3);
   for (int i = 1; i < argc; ++i) {
     const std::string word = argv[i];
     const auto equals = word.find('=');
