@@ -36,7 +36,8 @@ std::string_view take_word(std::string_view& text, std::string_view separators) 
     return std::ranges::any_of(separators, [&](char separator) { return separator == letter; });
   };
   const auto* first = std::find_if_not(text.begin(), text.end(), separates);
-  const auto* last = std::find_if(first, text.end(), separates);
+  const auto* last =
+      separators == "\n" ? std::find(first, text.end(), '\n') : std::find_if(first, text.end(), separates);
   text = {last, text.end()};
   return {first, last};
 }

@@ -4,8 +4,6 @@
 #include <cmath>
 #include <tuple>
 
-#include "diagnosis/window/step.hpp"
-
 namespace threadfit {
 namespace {
 

@@ -20,10 +20,6 @@ inline bool was_reset(std::uint64_t before_ns, std::uint64_t after_ns) {
   return before_ns > after_ns && static_cast<double>(before_ns - after_ns) / 1e9 > 5 * clock_tick_seconds;
 }
 
-inline double start_seconds(TaskId task) {
-  return static_cast<double>(task.start_ns) / 1e9;
-}
-
 // The time between two snapshots, and what one unit counted in it adds to the window's rates.
 struct Step {
   double from_seconds = 0;

@@ -34,6 +34,10 @@ struct TaskId {
   THREADFIT_FIELDS(id, start_ns);
 };
 
+inline double start_seconds(TaskId task) {
+  return static_cast<double>(task.start_ns) / 1e9;
+}
+
 struct ThreadSample {
   TaskId id;
   std::uint64_t run_ns = 0;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "diagnosis/window/step.hpp"
 #include "diagnosis/workloads/workloads.hpp"
 #include "model/tables/runtimes.hpp"
 #include "probes/clock.hpp"

@@ -123,6 +123,9 @@ Topology read_topology(const MachineSource& source) {
   if (hwloc_topology_init(&topology) != 0) throw InspectionError("hwloc cannot start");
   const std::unique_ptr<hwloc_topology, decltype(&hwloc_topology_destroy)> owner(topology, hwloc_topology_destroy);
   hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED | HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
+  // Each core's own caches take a dozen files to describe.
+  hwloc_topology_set_cache_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
+  hwloc_topology_set_type_filter(topology, HWLOC_OBJ_L3CACHE, HWLOC_TYPE_FILTER_KEEP_ALL);
 
   // Listing the PCI devices is slow, so it is left out where there is no driver for a GPU.
   if (from_sysroot || !source.topology_xml.empty() || std::filesystem::exists("/proc/driver/nvidia")) {

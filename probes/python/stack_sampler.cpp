@@ -43,7 +43,7 @@ void StackSampler::adopt(int pid, TaskId workload) {
   std::array<char, 1024> buffer;
   const auto stat = parse_stat(read_short_file(proc_, std::to_string(pid) + "/stat", buffer));
   if (!stat) return;
-  if (static_cast<double>(stat->id.start_ns) / 1e9 + start_time_error_seconds < restarted_at_) {
+  if (start_seconds(stat->id) + start_time_error_seconds < restarted_at_) {
     strangers_.insert(pid);
   } else {
     processes_[pid] = {.id = stat->id, .workload = workload};
@@ -58,7 +58,8 @@ bool StackSampler::check_program(Process& process, double now) {
   const std::string current = auxv ? *auxv : "";
   if (current != process.auxv || process.program_since == 0) {
     process.auxv = current;
-    process.program_since = process.search_at = now;
+    process.program_since = process.program_since == 0 ? std::min(now, start_seconds(process.id)) : now;
+    process.search_at = now;
     process.sampler.reset();
   }
   const double age = now - process.program_since;

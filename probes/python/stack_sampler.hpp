@@ -44,7 +44,7 @@ class StackSampler {
     TaskId id;
     TaskId workload;
     std::string auxv;
-    double program_since = 0;  // when we first saw that
+    double program_since = 0;  // when we saw that change, or else when the process started
     double check_at = 0;       // for an exec
     double search_at = 0;      // for an interpreter, while it has none
     std::uint64_t checked_at_ns = 0;
