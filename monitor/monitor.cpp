@@ -16,6 +16,7 @@ constexpr double profile_wait_seconds = 20;
 constexpr std::size_t least_threads_for_bpf = 200;
 constexpr double gpu_wait_seconds = 3;
 constexpr double shortest_seconds = 0.2;  // two periods of a CPU quota
+constexpr double second_look_seconds = 0.15;
 
 std::vector<TaskId> ids_of(const Snapshot& snapshot) {
   std::vector<TaskId> ids;
@@ -37,7 +38,9 @@ Monitor::Monitor(Machine machine, const Settings& settings)
   profiles_.enable(settings.sampling);
 }
 
-Recording Monitor::observe(double seconds, const std::stop_token& stop, bool may_stop_early) {
+Recording Monitor::observe(double seconds, const std::stop_token& stop, Length length) {
+  bool may_stop_early = length == Length::at_most;
+  const double step_seconds = (length == Length::rest_of_a_second ? 1 : seconds) / snapshots_wanted;
   std::stop_source enough;
   const std::stop_callback pass_on(stop, [&] { enough.request_stop(); });
   collector_.discover_afresh();
@@ -49,8 +52,7 @@ Recording Monitor::observe(double seconds, const std::stop_token& stop, bool may
 
   std::vector<Snapshot> snapshots{collector_.sweep(nullptr)};
   // The first sweep also sets things up. If that took long, its threads were read well after the time that it bears.
-  if (seconds_since_boot() - snapshots.front().time > seconds / snapshots_wanted)
-    snapshots = {collector_.sweep(nullptr)};
+  if (seconds_since_boot() - snapshots.front().time > step_seconds) snapshots = {collector_.sweep(nullptr)};
   double end = snapshots.front().time + seconds;
   double next = snapshots.front().time + std::min(first_step_seconds, seconds / snapshots_wanted);
   bool have_ended = snapshots.back().workloads.empty();
@@ -69,7 +71,7 @@ Recording Monitor::observe(double seconds, const std::stop_token& stop, bool may
       gpus_.start(snapshot, end - now, stop);
     }
     // Where sweeps are slow there are fewer of them, so that we stay a small load on what we measure.
-    next = snapshot.time + std::max(seconds / snapshots_wanted, 10 * (now - snapshot.time));
+    next = snapshot.time + std::max(step_seconds, 10 * (now - snapshot.time));
     snapshots.push_back(std::move(snapshot));
     // The counters are asked once. A GPU's readings need the whole second.
     const bool can_tell = snapshots.back().time - snapshots.front().time >= shortest_seconds;
@@ -89,12 +91,15 @@ Recording Monitor::observe_until_steady(const std::stop_token& stop) {
   // A buffer holds about a second of samples at the full rate, so each observation is that long. They come in pairs,
   // which gives fewer chances to stop at a lucky moment.
   constexpr int most_observations = 5;
-  Recording recording = observe(1, stop, true);
+  Recording recording = observe(1, stop, Length::at_most);
   const auto& snapshots = recording.snapshots;
   if (snapshots.back().time - snapshots.front().time < 1 && !snapshots.back().workloads.empty()) {
-    if (stop.stop_requested() || is_glaring(machine_, snapshots, true)) return recording;
-    if (!prolong(recording, observe(1 - shortest_seconds, stop))) return recording;
-    recording.was_prolonged = false;
+    // On one CPU the first look has under 100 samples, and as many again often settle it.
+    for (const double more : {second_look_seconds, 1 - shortest_seconds - second_look_seconds}) {
+      if (stop.stop_requested() || is_glaring(machine_, snapshots, true)) return recording;
+      if (!prolong(recording, observe(more, stop, Length::rest_of_a_second))) return recording;
+      recording.was_prolonged = false;
+    }
   }
   for (int done = 1; done < most_observations && !stop.stop_requested(); ++done) {
     if ((done % 2 == 1 && is_steady(recording)) || !prolong(recording, observe(1, stop))) break;

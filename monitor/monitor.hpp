@@ -18,13 +18,18 @@ class Monitor {
   Monitor(Machine machine, const Settings& settings);
 
   // Watches once, for that long or until stopped. `diagnose` turns the result into a Report.
-  Recording observe(double seconds, const std::stop_token& stop = {}) { return observe(seconds, stop, false); }
+  Recording observe(double seconds, const std::stop_token& stop = {}) { return observe(seconds, stop, Length::exact); }
 
   // Watches for a second, or less if a fault is glaring, and for up to four more while that leaves a verdict in doubt.
   Recording observe_until_steady(const std::stop_token& stop);
 
  private:
-  Recording observe(double seconds, const std::stop_token& stop, bool may_stop_early);
+  enum class Length {
+    exact,
+    at_most,           // it ends early at what may be a glaring fault
+    rest_of_a_second,  // and goes on from there, at the same pace
+  };
+  Recording observe(double seconds, const std::stop_token& stop, Length length);
 
   Machine machine_;
   SocketSettings socket_;

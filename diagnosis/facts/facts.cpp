@@ -31,7 +31,7 @@ bool Facts::is_feeder(const Team& team) const {
 }
 
 bool Facts::missed_work_of(const Team& team) const {
-  constexpr double usual_step_seconds = 0.3;
+  constexpr double usual_step_seconds = 0.4;
   return time.sampled && team.has_barriers() && has_feeders(*team.process) &&
          (team.is_between_steps || (*workload.profile)->seconds < usual_step_seconds);
 }
