@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shutil
+import statistics
 import subprocess
 import tempfile
 import time
@@ -16,6 +17,7 @@ from daemons import BUILD, THREADFIT, await_total, free_address, scrape, started
 CPUS = sorted(os.sched_getaffinity(0))
 SPINNING: list[str] = ["taskset", "-c", str(CPUS[0]), "env", "-i", "OMP_NUM_THREADS=8", "GOMP_SPINCOUNT=INFINITE"]
 TRIALS = 5
+LOOKS = 50
 
 
 def time_diagnose(program: str) -> None:
@@ -23,12 +25,14 @@ def time_diagnose(program: str) -> None:
         time.sleep(0.5)
         for title, target in [("by its PID", [str(job.pid)]), ("unasked", list[str]())]:
             seconds = []
-            for _ in range(2 * TRIALS):
+            for _ in range(LOOKS):
                 start = time.perf_counter()
                 report = subprocess.run([str(THREADFIT), "diagnose", *target], capture_output=True, text=True).stdout
                 seconds.append(time.perf_counter() - start)
                 assert "[oversubscription]" in report, report
-            print(f"diagnose, {title}: {min(seconds):.2f} to {max(seconds):.2f} s", flush=True)
+            slow = sum(each > 0.5 for each in seconds)
+            spread = f"median {statistics.median(seconds):.2f} s, at most {max(seconds):.2f}"
+            print(f"diagnose, {title}: {spread}; {slow} of {LOOKS} over 0.5 s", flush=True)
 
 
 def time_daemon(program: str, others: int) -> None:

@@ -23,10 +23,12 @@ USERS: dict[str, list[str]] = {
     "an ordinary user": ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"],
 }
 PASSIVE = ["env", "-i", "OMP_WAIT_POLICY=PASSIVE"]
+ON_ONE_CPU = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
 JOBS: dict[str, tuple[list[str], list[str]]] = {
-    "pipe ping-pong": (["taskset", "-c", str(min(os.sched_getaffinity(0)))], []),
+    "pipe ping-pong": (ON_ONE_CPU, []),
     "sleeping team, 20 us of work": ([*PASSIVE, "OMP_NUM_THREADS=2"], ["work=0.02"]),
     "sleeping team of 4, 100 us": ([*PASSIVE, "OMP_NUM_THREADS=4"], ["work=0.1"]),
+    "sleeping team, a CPU to spare": ([*ON_ONE_CPU, *PASSIVE, "OMP_NUM_THREADS=2"], ["work=0.02"]),
 }
 BASELINE_SECONDS = 0.4
 # With these the daemon samples a job for half of the time. By default it is at most 7% of a new job's first minute.
