@@ -96,8 +96,11 @@ CpuSet free_cores(const Facts& facts, const CpuSet& within) {
     const double load = cpus.overlaps(occupied) ? 0 : cpus.size() - idle_cpus(facts.window, cpus);
     cores_by_excess.emplace(std::max(0.0, load - most_load), cpus);
   }
-  // threadfit's own load ends with the look. Where it ran is not known, so it excuses the least busy cores.
-  double own_left = facts.window.own_run;
+  // threadfit's own load ends with the look. Where it ran is not known, so it excuses the least busy cores, unless a
+  // neighbour may be the cause. It never excuses one that is fully busy.
+  const bool has_neighbour = std::ranges::any_of(neighbours_on(facts.window, facts.workload, within),
+                                                 [](const auto* neighbour) { return neighbour->run > most_load; });
+  double own_left = has_neighbour ? 0 : std::min(facts.window.own_run, 0.5);
   CpuSet free;
   for (const auto& [excess, cpus] : cores_by_excess) {
     own_left -= excess;

@@ -77,11 +77,14 @@ TEST(NumaRemote, ACoreThatOnlyThreadfitKeepsBusyIsFree) {
   scene.processes[0].bytes_by_node = {{0, 1 << 30}};
   scene.cpuset = CpuSet{0, 1, 8, 9};
   scene.neighbours = {{.run = 0.6, .cpu = 0}};
-  EXPECT_FALSE(scene.diagnose().plan.cpus);
-
   Recording recording = scene.record();
-  for (Snapshot& snapshot : recording.snapshots) snapshot.own_cpu_ns = std::exchange(snapshot.neighbours, {})[0].cpu_ns;
-  EXPECT_EQ(diagnose(recording.machine, recording.snapshots, {}).workloads.at(0).plan.cpus, CpuSet::parse("0-1"));
+  const auto target = [&] { return diagnose(recording.machine, recording.snapshots, {}).workloads.at(0).plan.cpus; };
+  for (Snapshot& snapshot : recording.snapshots) snapshot.own_cpu_ns = snapshot.neighbours[0].cpu_ns;
+  EXPECT_FALSE(target()) << "the load may be the neighbour's";
+  for (Snapshot& snapshot : recording.snapshots) snapshot.neighbours.clear();
+  EXPECT_EQ(target(), CpuSet::parse("0-1"));
+  for (Snapshot& snapshot : recording.snapshots) snapshot.own_cpu_ns = 0;
+  EXPECT_FALSE(target()) << "or a hidden one's";
 }
 
 TEST(NumaRemote, MemorySpreadLikeTheThreadsIsLocalEnough) {
