@@ -31,9 +31,10 @@ bool Facts::is_feeder(const Team& team) const {
 }
 
 bool Facts::missed_work_of(const Team& team) const {
-  constexpr double usual_step_seconds = 0.4;
-  return time.sampled && team.has_barriers() && has_feeders(*team.process) &&
-         (team.is_between_steps || (*workload.profile)->seconds < usual_step_seconds);
+  constexpr double usual_step_seconds = 0.35;
+  constexpr double longest_step_seconds = 2;  // a team that rests for longer has little to do
+  if (!time.sampled || !team.has_barriers() || !has_feeders(*team.process)) return false;
+  return (*workload.profile)->seconds < (team.is_between_steps ? longest_step_seconds : usual_step_seconds);
 }
 
 bool Facts::saw_whole_steps() const {

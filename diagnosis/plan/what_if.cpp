@@ -176,14 +176,17 @@ class Model {
   // A logger or a monitor goes on using what it does now, however fast the job runs.
   bool is_bystander(const Team& team) const { return has_main_part_ && !sets_a_pace(team) && !facts_.is_feeder(team); }
 
+  // Its queueing then says more.
+  bool distrusts_samples_of(const Team& team) const { return change_.cures_waiting && facts_.missed_work_of(team); }
+
   // The seconds that one core would need for what the team does in a second now.
   double work_of(const Team& team) const {
     const double running = team.time.running();
     // Within a short window, the others may have finished a step that a late member is still working on.
     double work = std::max(team.time.work(),
                            team.has_barriers() && team.callers == 1 ? team.threads * team.late_members_work : 0);
-    if (facts_.missed_work_of(team)) work = running;
-    if (facts_.time.sampled && facts_.run > 0 && !facts_.missed_work_of(team)) {
+    if (distrusts_samples_of(team)) work = running;
+    if (facts_.time.sampled && facts_.run > 0 && !distrusts_samples_of(team)) {
       // The binomial error of the share of samples that are work.
       const double share = std::clamp(facts_.work() / facts_.run, 0.01, 1.0);
       work *= std::max(0.5, 1 + assumed_.sampling_errors * std::sqrt((1 - share) / (share * facts_.time.samples)));
@@ -214,6 +217,7 @@ class Model {
   static TeamKind kind_of(const Team& team) { return {team.pool->runtime, team.callers, team.threads}; }
 
   double serial_share(const Team& team) const {
+    if (distrusts_samples_of(team)) return 0;
     if (!facts_.time.sampled) {
       const double interpreting = team.time.interpreter / std::max(team.time.work(), 1e-9);
       return std::max(interpreting, team.threads == 1 || !change_.cures_waiting ? 1 - assumed_.unseen_parallel : 0);

@@ -56,9 +56,9 @@ bool StackSampler::check_program(Process& process, double now) {
   const auto auxv = read_file(process_path(pid, "auxv"));
   if (!auxv && (errno == EACCES || errno == EPERM)) process.unread = explain_denied("stacks", errno).reason;
   const std::string current = auxv ? *auxv : "";
-  if (current != process.auxv || process.program_since == 0) {
+  if (const bool is_first_check = process.check_at == 0; is_first_check || current != process.auxv) {
     process.auxv = current;
-    process.program_since = process.program_since == 0 ? std::min(now, start_seconds(process.id)) : now;
+    process.program_since = is_first_check ? std::min(now, start_seconds(process.id)) : now;
     process.search_at = now;
     process.sampler.reset();
   }

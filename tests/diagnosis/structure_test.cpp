@@ -1,6 +1,7 @@
 // Who waits for whom, and the advice that follows, on servers of several sizes.
 #include <gmock/gmock.h>
 
+#include "diagnosis/recorded.hpp"
 #include "tests/support/scene.hpp"
 
 namespace threadfit::test {
@@ -123,8 +124,15 @@ TEST_P(Structure, ATeamThatWasSampledBetweenItsStepsIsNotTakenForIdle) {
   const Process loader{.runtimes = torch, .threads = {{2.0 / 3, 1.0 / 3, {interpreting(1)}}}};
   scene.processes.insert(scene.processes.end(), cpus / 2, loader);
   const auto report = scene.diagnose();
-  EXPECT_GE(report.usage.recommended_threads.value_or(cores), cores / 3);
+  EXPECT_TRUE(report.plan.empty());
   EXPECT_TRUE(report.is_close_call);
+
+  Recording longer = scene.record();
+  auto& profile = longer.snapshots.back().workloads[0].profile;
+  Profile of_many_steps = **profile;
+  of_many_steps.seconds = 5;
+  profile = std::make_shared<const Profile>(of_many_steps);
+  EXPECT_LE(diagnose(longer).workloads.at(0).usage.recommended_threads.value(), cores / 16);
 }
 
 TEST_P(Structure, ALeaderThatWaitsForAPeerKeepsItsTeam) {

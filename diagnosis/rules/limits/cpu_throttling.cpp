@@ -66,7 +66,7 @@ Outcome check_cpu_throttling(const Facts& facts) {
   // A team that outnumbers its quota was sized for CPUs that it does not have. Anything else just has a small quota.
   const bool missized = team != nullptr && facts.busy_threads > std::ceil(quota.cpus - quota.others) &&
                         gain_from_quota >= least_warning_gain;
-  const bool sees_spinning = facts.time.sampled || facts.waiting_share() >= least_seen_waiting;
+  const bool sees_spinning = facts.time.sampled ? facts.saw_whole_steps() : facts.waiting_share() >= least_seen_waiting;
   const bool pays = sees_spinning && fitted.typical >= least_warning_gain;
   if (intent.resize && (pays || missized)) {
     apply_forecast(finding, fitted, facts.saw_whole_steps());

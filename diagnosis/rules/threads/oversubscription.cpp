@@ -53,6 +53,8 @@ Outcome check_oversubscription(const Facts& facts) {
   finding.details.insert(finding.details.begin(), describe_team(facts, *team->pool));
   if (!facts.time.sampled)
     finding.details.emplace_back("without instruction samples, the gain is only inferred from the queueing");
+  if (facts.missed_work_of(*team))
+    finding.details.emplace_back("the samples cover less than a step, so the gain is only inferred from the queueing");
   // More threads than any default gives may be the pools of several models.
   if (const Runtime& layer = *team->pool->layer;
       team->pool->source == CountSource::unexplained && !layer.less_spin_call.empty() && layer.count_options.empty()) {

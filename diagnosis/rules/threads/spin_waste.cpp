@@ -55,7 +55,7 @@ Outcome beside_other_threads(const Facts& facts, const IdleSpin& spin) {
 Outcome too_fine(const Facts& facts, const Team& team) {
   Intent intent;
   const Forecast forecast = shrink_pools(facts, intent);
-  const bool is_close = is_close_to_warning(forecast.typical);
+  const bool is_close = is_close_to_warning(forecast.typical) || facts.missed_work_of(team);
   if (!intent.resize || forecast.typical < least_warning_gain) return Clear{is_close};
   Finding finding{.message = fmt::format(
                       "the work is too fine for {} threads: {:.0f}% of their time goes on waiting for each other",
